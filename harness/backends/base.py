@@ -1,0 +1,95 @@
+"""The one Protocol that every engine and server implements."""
+
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from typing import Annotated, Literal, Protocol
+
+from msgspec import Meta, Struct
+
+from harness.types import Tier
+
+
+class ModelSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A `[models.NAME]` table of a study file."""
+
+    backend: str = "auto"  # "auto" is mlx on Apple Silicon and llamacpp elsewhere
+    source: str = ""  # a hub repository, a path, or the name that a server knows
+    revision: str | None = None
+    quantization: str | None = None
+    tier: Tier | None = None
+    family: str = ""
+    base_urls: tuple[str, ...] = ()
+    api_key_env: str | None = None  # the name of a variable, never the key
+    server: str | None = None  # the dialect of an OpenAI-compatible server; detected when unset
+    extra_body: dict[str, object] = {}  # merged into each request to a server
+    slots: Annotated[int, Meta(ge=1, le=1024)] | None = None  # items in flight at once
+    context: Annotated[int, Meta(ge=64)] | None = None  # tokens an item may use
+
+
+class Capability(StrEnum):
+    LOGPROBS = "logprobs"
+    PREFILL = "prefill"
+    CONSTRAINTS = "constraints"
+
+
+class Message(Struct, frozen=True):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One completion, greedy unless `temperature` is set, with thinking off and no penalties."""
+
+    messages: tuple[Message, ...]  # ends with a user message
+    max_tokens: int
+    prefill: str = ""  # the start of the assistant's turn; the reply holds only what follows it
+    logprobs: bool = False  # return each token's logprob
+    alternatives: int = 0  # and this many likeliest tokens at each position, 20 at most
+    one_of: tuple[str, ...] = ()  # the reply, once stripped, must be one of these
+    number: bool = False  # the reply, once stripped, must be a number: digits with "-", "." and ","
+    temperature: float = 0.0
+    seed: int = 0
+
+
+class Token(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """Raw logprobs, before any constraint or temperature. A token without a known logprob is left out."""
+
+    start: int  # character offsets in the reply's text
+    end: int
+    logprob: float
+    alternatives: dict[str, float] = {}  # by token text
+
+
+class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    text: str  # thinking that a server returned apart comes first, inside <think></think>
+    finish: Literal["stop", "length"]
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None  # the part of the prompt that was not computed again
+    completion_tokens: int | None = None
+    tokens: tuple[Token, ...] = ()  # without the end-of-turn token
+
+
+class Backend(Protocol):
+    """A loaded model. A failure raises BackendError and never comes back as a reply."""
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        """What it was seen to do. Requests ask for nothing else."""
+
+    @property
+    def slots(self) -> int:
+        """How many threads may call `complete` at once."""
+
+    @property
+    def provenance(self) -> Mapping[str, str | int]:
+        """Engine, version, model revision and batch settings. Holds no key, address or local path."""
+
+    def complete(self, request: Request, slot: int) -> Reply:
+        """All calls for one item use one slot, one at a time, so its cache can be kept between them."""
+
+    def close(self) -> None: ...
+
+
+# Tells the user what is about to be downloaded or converted.
+Announce = Callable[[str], None]
+BackendFactory = Callable[[ModelSpec, Announce], Backend]

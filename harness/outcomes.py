@@ -1,0 +1,105 @@
+"""Plain types for graded outcomes as arrays: all that the analysis sees of a cell."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.types import SIGNALS, Arm, GradedRow, Kind, Tier
+
+Flags = NDArray[np.bool_]
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One entry a row in every array. A correct answer is always a parsed one."""
+
+    ids: Sequence[str]
+    parsed_initial: Flags
+    parsed_final: Flags
+    correct_initial: Flags
+    correct_final: Flags
+    changed: Flags  # the extracted answers differ; two missing answers are equal
+    dev: Flags
+    signals: Mapping[str, Values] = field(default_factory=dict)  # NaN marks a missing value
+    revision_tokens: Values | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def bothok(self) -> Flags:
+        return self.parsed_initial & self.parsed_final
+
+    def where(self, keep: Flags) -> Self:
+        return type(self)(
+            [self.ids[index] for index in np.flatnonzero(keep)],
+            self.parsed_initial[keep],
+            self.parsed_final[keep],
+            self.correct_initial[keep],
+            self.correct_final[keep],
+            self.changed[keep],
+            self.dev[keep],
+            {name: values[keep] for name, values in self.signals.items()},
+            None if self.revision_tokens is None else self.revision_tokens[keep],
+        )
+
+    @classmethod
+    def of(cls, rows: Sequence[GradedRow]) -> Self:
+        trajectories = [row.trajectory for row in rows]
+        present = {name for each in trajectories for name in each.signals}
+        names = [name for name in SIGNALS if name in present] + sorted(present.difference(SIGNALS))
+        tokens = [each.revision_tokens for each in trajectories]
+        return cls(
+            [each.id for each in trajectories],
+            np.array([row.initial.parseable for row in rows], dtype=bool),
+            np.array([row.final.parseable for row in rows], dtype=bool),
+            np.array([row.initial.correct for row in rows], dtype=bool),
+            np.array([row.final.correct for row in rows], dtype=bool),
+            np.array([row.initial.answer != row.final.answer for row in rows], dtype=bool),
+            np.array([each.split == "dev" for each in trajectories], dtype=bool),
+            {name: np.array([each.signals.get(name, np.nan) for each in trajectories]) for name in names},
+            None if not tokens or None in tokens else np.array(tokens, dtype=float),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Continuation:
+    """The forced-continuation probe, run on every row and aligned with the cell's outcomes."""
+
+    correct: Flags
+    agrees: Flags  # it gave the answer that was extracted from round 0
+
+
+@dataclass(frozen=True)
+class FrozenPolicy:
+    """The gate chosen on dev before the holdout opened: revise where the signal is below the threshold."""
+
+    signal: str
+    threshold: float | None  # None where dev had no such signal; -inf is NEVER and +inf is ALWAYS
+    caveats: Sequence[str] = ()  # such as "post hoc: ..." or items added since the freeze
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CellData:
+    id: str
+    outcomes: Outcomes  # under the headline extractor
+    model: str = ""
+    task: str = ""
+    template: str = ""
+    kind: Kind = "numeric"
+    tier: Tier | None = None
+    family: str = ""  # of the model, for the cross-family check
+    arm: Arm = "main"
+    extractor: str = "strict"
+    # The same rows read by every extractor tried, the headline one included, by name.
+    by_extractor: Mapping[str, Outcomes] = field(default_factory=dict)
+    string_graded: Outcomes | None = None  # math only: under the paper's string grader
+    constrained: Outcomes | None = None  # under grammar-constrained re-extraction
+    continuation: Continuation | None = None
+    policy: FrozenPolicy | None = None  # None where nothing was sealed: a log, a pilot, a partial cell
+    partial: bool = False  # generation stopped early; only dev rows are shown
+    unavailable: Sequence[str] = ()  # signals and controls that the backend could not give

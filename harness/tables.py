@@ -1,0 +1,52 @@
+"""Plain types for what the harness shows: tables, and findings on claims."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["supported", "falsified", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are finished plain text, so a snapshot, a page and a paper all show the same digits."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one claim."""
+
+    name: str  # its key in results.json and in a study's known falsifications, such as "c1.dominance"
+    verdict: Verdict
+    reason: str  # one line: the deciding numbers, or what is missing
+    criterion: str
+    tables: Sequence[Table] = ()
+    cell: str | None = None  # set on a finding about a single cell
+
+
+UNDEFINED = "undefined"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return UNDEFINED if value is None else f"{value:z.{digits}f}"
+
+
+def signed(value: float | None, digits: int = 3) -> str:
+    return UNDEFINED if value is None else f"{value:+z.{digits}f}"
+
+
+def percent(value: float | None, digits: int = 1) -> str:
+    return UNDEFINED if value is None else f"{value:z.{digits}%}"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return UNDEFINED if bounds is None else f"[{signed(bounds[0])}, {signed(bounds[1])}]"
+
+
+def p_value(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.2g}"

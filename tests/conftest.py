@@ -1,0 +1,16 @@
+import pytest
+from hypothesis import settings
+
+from harness.paths import data_dir
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Other people's data sets, logs and grading cases, which this repository does not carry."""
+    folder = data_dir()
+    if folder is None:
+        pytest.skip("CALFLOOR_DATA is not set, so the outside data is not at hand")
+    return folder

@@ -91,6 +91,8 @@ class Trajectory:
     split: Split = "dev"
     signals: Mapping[str, float] = field(default_factory=dict)  # a missing signal has no key
     revision_tokens: int | None = None  # generated in all review rounds
+    # This item's sandbox and algebra verdicts, by a digest of grader and answer. Grading reads and fills it.
+    verdicts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

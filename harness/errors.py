@@ -10,7 +10,11 @@ class InputError(HarnessError, ValueError):
 
 
 class StoreError(HarnessError):
-    """A recording or seal is damaged, too new or cannot be written."""
+    """A recording or seal is damaged or cannot be written."""
+
+
+class NewerFormat(StoreError):
+    """A stored file was written by a later release."""
 
 
 class BackendError(HarnessError):

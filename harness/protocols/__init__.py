@@ -1,0 +1,1 @@
+"""The conversations held with a model, and the runner that records them."""

@@ -1,0 +1,1 @@
+"""Recordings, their locks, and the holdout seal."""

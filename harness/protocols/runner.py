@@ -1,0 +1,155 @@
+"""Finds a job's recording, and generates whatever it lacks."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.backends import EMBEDDED, open_backend, resolve_backend
+from harness.backends.base import Backend
+from harness.errors import BackendError, NotRecorded, StoreError
+from harness.protocols.dialogue import Dialogue
+from harness.protocols.job import Job, Unit
+from harness.protocols.progress import Progress
+from harness.protocols.scheduler import run_units
+from harness.store import cipher
+from harness.store.files import locked
+from harness.store.recording import Recording, relatives
+from harness.store.schema import Json, Row, Seal
+from harness.store.seal import Choose, open_holdout
+
+
+@dataclass(frozen=True)
+class Workspace:
+    recordings: Path
+    offline: bool = False
+    progress: Progress = field(default_factory=Progress)
+    base_dir: Path = Path()  # a model's path is relative to this
+
+    def find(self, job: Job) -> Recording:
+        """The recording as it stands, which may be empty."""
+        blank = job.manifest()
+        return Recording(self.recordings / f"{job.name}.{blank.key}", blank)
+
+    def complete(self, job: Job) -> tuple[Recording, list[str]]:
+        """The recording, and the keys of the job's rows in sample order. Holdout labels may still be sealed."""
+        recording = self.find(job)
+        wanted = self.wanted(job, recording)
+        if wanted is not None and recording.rows.keys() >= set(wanted):
+            return recording, wanted
+        if self.offline:
+            done = sum(key in recording.rows for key in wanted or recording.rows)
+            raise NotRecorded(f"{job.name} is not recorded" + (f" in full ({done} items)" if done else ""))
+        job.prepare()
+        if job.remote:
+            self.progress.say(f"{job.name}: loading {job.remote}")
+        units = job.units()
+        chosen = [unit for unit in units if unit.split == "dev" or not job.dev_only]
+        with recording.lock(lambda: self.progress.say(f"{job.name}: waiting for another worker or run")):
+            recording.reload()
+            if missing := [unit for unit in chosen if unit.key not in recording.rows]:
+                self._generate(job, recording, units, missing)
+            else:
+                _note_sample(job, recording, units)
+        return recording, [unit.key for unit in chosen]
+
+    def wanted(self, job: Job, recording: Recording) -> list[str] | None:
+        """The keys of the job's rows, or None if only a download could tell."""
+        if job.remote:
+            sample = list(recording.manifest.items.items())[: job.count]
+            if len(sample) != job.count and not recording.manifest.whole_task:
+                return None
+        else:
+            sample = [(unit.key, unit.split) for unit in job.units()]
+        return [key for key, split in sample if split == "dev" or not job.dev_only]
+
+    def open_holdout(self, job: Job, recording: Recording, choose: Choose) -> Seal:
+        """Freezes `choose(dev rows)`, once; after it `recording.rows` hold every label."""
+
+        def labels_at_source() -> dict[str, Json]:
+            if self.offline and job.remote:
+                raise NotRecorded(f"{job.name} is sealed under a lost key, and opening it needs {job.remote}")
+            return {unit.key: unit.labels for unit in job.units()}
+
+        return open_holdout(recording, choose, labels_at_source)
+
+    def _generate(
+        self, job: Job, recording: Recording, units: Sequence[Unit], missing: Sequence[Unit]
+    ) -> None:
+        engine = resolve_backend(job.model.backend)
+        local = self.base_dir / Path(job.model.source).expanduser()
+        model = replace(
+            job.model,
+            source=str(local) if engine in EMBEDDED and local.exists() else job.model.source,
+            context=job.model.context or max(unit.context for unit in missing),
+        )
+        sources = [*relatives(recording), recording]
+        known = {
+            turn.request: turn
+            for each in sources
+            for row in each.rows.values()
+            for turn in row.turns.values()
+        }
+        resumed = f" ({len(recording.rows)} are done)" if recording.rows else ""
+        with ExitStack() as stack:
+            if engine in EMBEDDED:
+                stack.enter_context(locked(self.recordings, "engine"))
+            self.progress.say(
+                f"{job.name}: generating {len(missing)} items{resumed} on {engine}/{job.model.source}"
+            )
+            try:
+                backend = stack.enter_context(closing(open_backend(model, self.progress.say)))
+                _note_engine(recording, engine, backend)
+                _note_sample(job, recording, units)
+                append = stack.enter_context(recording.appending())
+                advance = stack.enter_context(self.progress.bar(job.name, len(missing)))
+
+                def finished(unit: Unit, dialogue: Dialogue) -> None:
+                    append(_row(unit, dialogue))
+                    advance()
+
+                run_units(backend, missing, finished, known)
+            except BackendError as error:
+                kept = (
+                    f" ({len(recording.rows)} items are kept; run again to resume)" if recording.rows else ""
+                )
+                raise BackendError(f"{job.name}: {error}{kept}") from None
+        recording.compress()
+
+
+def _note_engine(recording: Recording, engine: str, backend: Backend) -> None:
+    """Rows made by another engine, or with other signals, must not be mixed into one cell."""
+    manifest = recording.manifest
+    capabilities = sorted(backend.capabilities)
+    earlier = manifest.provenance if recording.rows else []
+    if earlier and (earlier[0]["backend"] != engine or not set(manifest.capabilities) <= set(capabilities)):
+        raise StoreError(
+            f"{recording.folder}: begun on {earlier[0]['backend']} with {manifest.capabilities}, but this is "
+            f"{engine} with {capabilities}; resume it there, or pass --recordings DIR to begin again"
+        )
+    now = {"backend": engine, **backend.provenance}
+    recording.write_manifest(
+        capabilities=manifest.capabilities if earlier else capabilities,
+        provenance=earlier if now in earlier else [*earlier, now],
+    )
+
+
+def _note_sample(job: Job, recording: Recording, units: Sequence[Unit]) -> None:
+    if len(units) >= len(recording.manifest.items):
+        whole_task = job.count is None or len(units) < job.count
+        recording.write_manifest(items={unit.key: unit.split for unit in units}, whole_task=whole_task)
+
+
+def _row(unit: Unit, dialogue: Dialogue) -> Row:
+    in_the_clear = unit.split == "dev"
+    return Row(
+        id=unit.id,
+        digest=unit.digest,
+        split=unit.split,
+        labels=unit.labels if in_the_clear else None,
+        sealed=None if in_the_clear else cipher.encrypt(unit.labels),
+        turns=dialogue.turns,
+        extra=dialogue.extra,
+    )

@@ -1,0 +1,144 @@
+"""One recording: a folder with a manifest and a row for each finished item."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from threading import Lock
+
+import msgspec
+
+from harness.errors import StoreError
+from harness.store.files import (
+    damaged,
+    locked,
+    read_bytes,
+    read_document,
+    replace_file,
+    write_document,
+    writing,
+)
+from harness.store.schema import Manifest, Row, Seal
+
+MANIFEST = "manifest.json"
+JOURNAL = "rows.jsonl"
+ARCHIVE = "rows.jsonl.gz"
+SEAL = "seal.json"
+
+decode_row = msgspec.json.Decoder(Row).decode
+
+
+class Recording:
+    """Reading needs no lock and no write access. Call `reload` after taking `lock`, before any write."""
+
+    def __init__(self, folder: Path, blank: Manifest) -> None:
+        self.folder = folder
+        self.manifest = blank
+        self.rows: dict[str, Row] = {}
+        self.seal: Seal | None = None
+        self.reload()
+
+    def lock(self, on_wait: Callable[[], None] = lambda: None) -> AbstractContextManager[None]:
+        return locked(self.folder.parent, self.manifest.lineage, on_wait)
+
+    def reload(self) -> None:
+        # In this order, a writer that seals or compresses meanwhile can hide no row from us.
+        self.seal = read_document(self.folder / SEAL, Seal)
+        stored = read_document(self.folder / MANIFEST, Manifest)
+        journal = _finished_lines(read_bytes(self.folder / JOURNAL) or b"")
+        self.rows = _parse(self.folder / JOURNAL, journal) | _parse(self.folder / ARCHIVE, self._archive())
+        if stored is not None:
+            if stored.key != self.manifest.key:
+                raise StoreError(f"{self.folder / MANIFEST}: belongs to another recording; move it back")
+            self.manifest = stored
+        if self.seal and (lost := (self.seal.frozen | self.seal.added).keys() - self.rows.keys()):
+            raise damaged(self.folder / ARCHIVE, f"{len(lost)} sealed items are missing, such as {min(lost)}")
+
+    def _archive(self) -> bytes:
+        try:
+            return gzip.decompress(read_bytes(self.folder / ARCHIVE) or b"")
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise damaged(self.folder / ARCHIVE, str(error)) from None
+
+    def write_manifest(self, **changes: object) -> None:
+        self.manifest = msgspec.structs.replace(self.manifest, **changes)
+        write_document(self.folder / MANIFEST, self.manifest)
+
+    @contextmanager
+    def appending(self) -> Iterator[Callable[[Row], None]]:
+        """Gives a thread-safe function that adds a row to the journal at once."""
+        path = self.folder / JOURNAL
+        content = read_bytes(path) or b""
+        if (finished := _finished_lines(content)) != content:
+            replace_file(path, finished)
+        turn = Lock()
+
+        def append(row: Row) -> None:
+            line = msgspec.json.encode(row) + b"\n"
+            with turn, writing(path):
+                size = file.seek(0, os.SEEK_END)
+                try:
+                    while line:
+                        line = line[file.write(line) :]
+                except OSError:
+                    file.truncate(size)  # or the next row would be glued to half of this one
+                    raise
+                self.rows[row.key] = row
+
+        with writing(path):
+            file = path.open("ab", buffering=0)
+        with file:
+            yield append
+
+    def compress(self) -> None:
+        """Folds the journal into the archive, in sample order."""
+        order = {key: place for place, key in enumerate(self.manifest.items)}
+        write_archive(self.folder, sorted(self.rows.values(), key=lambda row: order.get(row.key, len(order))))
+
+
+def write_archive(folder: Path, rows: Iterable[Row]) -> None:
+    lines = msgspec.json.Encoder().encode_lines(rows)
+    replace_file(folder / ARCHIVE, gzip.compress(lines, compresslevel=6, mtime=0))
+    with writing(folder / JOURNAL):
+        (folder / JOURNAL).unlink(missing_ok=True)
+
+
+def relatives(recording: Recording) -> Iterator[Recording]:
+    """The other readable recordings of the same model and task."""
+    for path in sorted(recording.folder.parent.glob(f"*/{MANIFEST}")):
+        try:
+            manifest = read_document(path, Manifest)
+            if (
+                manifest
+                and manifest.lineage == recording.manifest.lineage
+                and path.parent != recording.folder
+            ):
+                yield Recording(path.parent, manifest)
+        except StoreError:
+            continue  # its own cell reports the damage
+
+
+def _finished_lines(journal: bytes) -> bytes:
+    """A kill can leave half a last line: that item was still in flight."""
+    body, newline, tail = journal.rpartition(b"\n")
+    try:
+        decode_row(tail)
+    except ValueError:
+        return body + newline
+    return journal + b"\n"
+
+
+def _parse(path: Path, content: bytes) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for number, line in enumerate(content.split(b"\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = decode_row(line)
+        except ValueError as error:
+            raise damaged(path, f"line {number}: {error}") from None
+        if rows.setdefault(row.key, row) != row:
+            raise damaged(path, f"line {number}: a second, different row for item {row.id}")
+    return rows

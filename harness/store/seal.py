@@ -1,0 +1,123 @@
+"""The holdout seal: freeze a choice made on dev, then open the holdout, once.
+
+It guards against peeking and accidental edits, not against an adversary, who could recompute every digest.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.digest import digest
+from harness.errors import StoreError
+from harness.store import cipher
+from harness.store.files import damaged, write_document
+from harness.store.recording import SEAL, Recording, relatives
+from harness.store.schema import Json, Row, Seal
+from harness.types import Split
+
+Choose = Callable[[Sequence[Row]], Json]
+
+
+def open_holdout(
+    recording: Recording, choose: Choose, labels_at_source: Callable[[], Mapping[str, Json]]
+) -> Seal:
+    """Freezes `choose(dev rows)` unless a choice is frozen already, then stores the holdout in the clear.
+
+    Each step is written before the next begins, so a killed run goes on from where it was.
+    `labels_at_source` gives labels by item key, and is called only if the seal's key is lost.
+    """
+    if recording.seal is None or not _is_open(recording, recording.seal):
+        with recording.lock():
+            recording.reload()
+            seal = recording.seal or write_seal(recording.folder, _freeze(recording, choose))
+            _verify(recording, seal)
+            recording.seal = seal if _is_open(recording, seal) else _open(recording, seal, labels_at_source)
+    _verify(recording, recording.seal)
+    return recording.seal
+
+
+def edited_items(recording: Recording, seal: Seal) -> list[str]:
+    """Ids of the rows whose text, logprobs or labels are not those that were sealed."""
+    texts = seal.frozen | seal.added
+    return [
+        row.id
+        for key, row in recording.rows.items()
+        if (_text_digest(row), digest(row.labels)) != (texts.get(key), seal.labels.get(key))
+    ]
+
+
+def write_seal(folder: Path, seal: Seal) -> Seal:
+    seal = replace(seal, check=_check(seal))
+    write_document(folder / SEAL, seal)
+    return seal
+
+
+def is_intact(seal: Seal) -> bool:
+    return seal.check == _check(seal)
+
+
+def _is_open(recording: Recording, seal: Seal) -> bool:
+    return all(row.sealed is None and key in seal.labels for key, row in recording.rows.items())
+
+
+def _freeze(recording: Recording, choose: Choose) -> Seal:
+    rows = [recording.rows[key] for key in sorted(recording.rows)]
+    texts = {row.key: _text_digest(row) for row in rows}
+    splits: tuple[Split, ...] = ("dev", "holdout")
+    return Seal(
+        choice=choose([row for row in rows if row.split == "dev"]),
+        post_hoc=_seen_before(recording),
+        halves={
+            split: digest([texts[row.key] for row in rows if row.split == split], 64) for split in splits
+        },
+        frozen=texts,
+    )
+
+
+def _seen_before(recording: Recording) -> str | None:
+    if any(row.split == "holdout" and row.sealed is None for row in recording.rows.values()):
+        return "the holdout was already open when this choice was frozen"
+    if any(other.seal and other.manifest.name == recording.manifest.name for other in relatives(recording)):
+        return "this holdout had been opened under other prompts or budgets"
+    return None
+
+
+def _open(recording: Recording, seal: Seal, labels_at_source: Callable[[], Mapping[str, Json]]) -> Seal:
+    opened = {key: cipher.decrypt(row.sealed) for key, row in recording.rows.items() if row.sealed}
+    if None in opened.values():
+        source = labels_at_source()
+        opened = {key: source.get(key) if labels is None else labels for key, labels in opened.items()}
+    for key, labels in opened.items():
+        recording.rows[key] = replace(recording.rows[key], labels=labels, sealed=None)
+    rows = recording.rows
+    added = {key: _text_digest(row) for key, row in rows.items() if key not in seal.frozen}
+    labels_seen = {key: digest(row.labels) for key, row in rows.items()}
+    # Digests already in the seal win, so opening again never launders an edit.
+    seal = write_seal(
+        recording.folder, replace(seal, added=added | seal.added, labels=labels_seen | seal.labels)
+    )
+    recording.compress()
+    return seal
+
+
+def _verify(recording: Recording, seal: Seal) -> None:
+    if not is_intact(seal):
+        raise damaged(recording.folder / SEAL, "it was edited after it was frozen")
+    for row in recording.rows.values():
+        if row.split == "dev" and row.labels is None:
+            raise StoreError(
+                f"{recording.folder}: dev item {row.id} has lost its labels; restore the rows file"
+            )
+
+
+def _text_digest(row: Row) -> str:
+    turns = {
+        name: (turn.text, turn.finish, [(t.start, t.end, t.logprob, t.alternatives) for t in turn.tokens])
+        for name, turn in row.turns.items()
+    }
+    return digest((row.id, row.digest, row.split, turns, row.extra))
+
+
+def _check(seal: Seal) -> str:
+    return digest((seal.choice, seal.post_hoc, seal.halves, seal.frozen, seal.added, seal.labels), 64)

@@ -1,0 +1,24 @@
+"""TriviaQA, without context. Joshi, Choi, Weld and Zettlemoyer, 2017, arXiv:1705.03551."""
+
+from harness.tasks.hub import Benchmark, Row
+from harness.types import Item
+
+
+def item(row: Row) -> Item | None:
+    answer = row["answer"]
+    if not any([answer["normalized_value"], *answer["normalized_aliases"]]):
+        return None  # a gold such as "(a" normalises to nothing, and no answer could be right
+    # The hub lists most questions twice, for the web and for Wikipedia, under one id.
+    aliases = tuple(dict.fromkeys([answer["value"], *answer["aliases"]]))
+    return Item(row["question_id"], row["question"].strip(), aliases)
+
+
+TRIVIAQA = Benchmark(
+    kind="text",
+    repo="mandarjoshi/trivia_qa",
+    revision="0f7faf33a3908546c6fd5b73a660e0f8ff173c2f",
+    file="rc.nocontext/validation-00000-of-00001.parquet",
+    local="triviaqa",
+    item=item,
+    local_is_subset=True,
+)

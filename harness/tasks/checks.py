@@ -1,0 +1,44 @@
+"""What a user's items must satisfy before any model time is spent on them."""
+
+from collections.abc import Iterable
+from string import ascii_uppercase
+
+from harness.errors import InputError
+from harness.types import CodeTests, Item, Kind
+
+
+def checked_items(source: str, kind: Kind, placed: Iterable[tuple[str, Item]]) -> list[Item]:
+    """`placed` pairs each item with its place in the source. An exact repeat is kept once."""
+    seen: dict[str, tuple[str, Item]] = {}
+    for place, item in placed:
+        if fault := _fault(item, kind):
+            raise InputError(f"{source}, {place}: {fault}")
+        first_place, first = seen.setdefault(item.id, (place, item))
+        if first != item:
+            clash = "question" if (first.question, first.choices) == (item.question, item.choices) else "id"
+            raise InputError(f"{source}, {place}: has the {clash} of {first_place}, but differs from it")
+    if not seen:
+        raise InputError(f"{source}: holds no items")
+    return [item for _, item in seen.values()]
+
+
+def _fault(item: object, kind: Kind) -> str | None:
+    if not isinstance(item, Item):
+        return f"expected a harness.Item, not {type(item).__name__}"
+    for field, value in (("id", item.id), ("question", item.question)):
+        if not isinstance(value, str) or not value.strip():
+            return f"the {field} must be text that is not empty, not {value!r}"
+    if kind == "choice":
+        if not 2 <= len(item.choices) <= len(ascii_uppercase):
+            return f"a choice question needs 2 to 26 options, not {len(item.choices)}"
+        letters = list(ascii_uppercase[: len(item.choices)])
+        return None if item.gold in letters else f"the gold {item.gold!r} is not one of A-{letters[-1]}"
+    if item.choices:
+        return f"has options, which a {kind} task does not show"
+    if kind == "code":
+        has_tests = isinstance(item.gold, CodeTests) and item.gold.tests.strip()
+        return None if has_tests else "the gold of a code task must be CodeTests that are not empty"
+    golds = item.gold if kind == "text" and isinstance(item.gold, tuple) else (item.gold,)
+    if not golds or not all(isinstance(gold, str) and gold.strip() for gold in golds):
+        return f"the gold must be text that is not empty, not {item.gold!r}"
+    return None

@@ -1,0 +1,78 @@
+"""A benchmark's rows, from a local copy or from the Hugging Face hub at a pinned revision."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+from harness.paths import data_dir
+from harness.tasks.base import Task
+from harness.types import Item, Kind
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    kind: Kind
+    repo: str
+    revision: str
+    file: str
+    local: str  # its name in $CALFLOOR_DATA/datasets, without ".jsonl.gz"
+    item: Callable[[Row], Item | None]  # None leaves the row out
+    local_is_subset: bool = False
+
+    def task(self) -> Task:
+        identity = {"repo": self.repo, "revision": self.revision, "file": self.file}
+        folder = data_dir()
+        if folder and (copy := folder / "datasets" / f"{self.local}.jsonl.gz").is_file():
+            if self.local_is_subset:
+                identity["subset"] = "local"
+            return Task(self.kind, partial(self._items, copy), identity=identity)
+        remote = f"{self.file} of the data set {self.repo} on the Hugging Face hub"
+        return Task(self.kind, lambda: self._items(self._download()), remote, identity)
+
+    def _download(self) -> Path:
+        import httpx
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.repo, self.file, repo_type="dataset", revision=self.revision))
+        except (OSError, httpx.HTTPError) as error:
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise InputError(
+                f"cannot download {self.file} of {self.repo} ({cause}); try again, "
+                f"or put a copy at $CALFLOOR_DATA/datasets/{self.local}.jsonl.gz"
+            ) from error
+
+    def _items(self, path: Path) -> list[Item]:
+        """A repeated item is kept once: two copies would not be independent rows."""
+        items: dict[str, Item] = {}
+        for number, row in enumerate(_rows(path), start=1):
+            try:
+                item = self.item(row)
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                raise InputError(f"{path}, row {number}: not a row of {self.repo} ({error!r})") from error
+            if item:
+                items.setdefault(item.id, item)
+        if not items:
+            raise InputError(f"{path}: holds no items; delete it or copy it again")
+        return list(items.values())
+
+
+def _rows(path: Path) -> list[Row]:
+    try:
+        if path.suffix == ".parquet":
+            from pyarrow import parquet
+
+            rows: list[Row] = parquet.read_table(path).to_pylist()
+            return rows
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
+            return [json.loads(line) for line in lines if line.strip()]
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read ({error}); delete it or copy it again") from error

@@ -1,0 +1,115 @@
+"""The extractors: each takes a response to a value, or to the reason why it holds none."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from harness.errors import InputError
+from harness.grading import markers
+from harness.grading.kinds import AnswerKind, Finder
+from harness.grading.reading import Value
+from harness.grading.reply import Reply
+from harness.types import Reason
+
+
+class Found(NamedTuple):
+    answer: str
+    span: tuple[int, int] | None
+    fallback: bool = False
+
+
+Choices = tuple[str, ...]
+Extractor = Callable[[Reply, AnswerKind, Choices], Found | Reason]
+
+# After a value, a closing mark or a whole further word shows that the token limit did not cut it.
+_SETTLED = re.compile(r"[)\]}]|\*\*|\.\s|.{0,40}?[A-Za-z]{2}[\s.,]")
+
+
+def last_answer(finder: Finder, reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason | None:
+    """The last candidate that attempts an answer; None where none does."""
+    text = reply.text
+    seen = None
+    cut = None
+    for candidate in finder(reply):
+        start, end, place, is_open = candidate
+        if cut is not None and not _repeats(text, candidate, cut):
+            break
+        reading = kind.read(text[start:end], place, choices)
+        if is_open and _may_be_cut(reply, candidate, reading):
+            if not reply.looping:
+                cut = candidate
+            continue
+        if isinstance(reading, Value):
+            return Found(reading.answer, (start + reading.start, start + reading.end))
+        if reading is Reason.PLACEHOLDER:
+            seen = reading
+        elif reading is not None:
+            return reading
+    return Reason.CUT_OFF if cut is not None else seen
+
+
+def _may_be_cut(reply: Reply, candidate: markers.Candidate, reading: object) -> bool:
+    if reply.cut_off is False:
+        return False
+    unclosed_box = candidate.start == candidate.end and reply.text[candidate.start - 1] == "{"
+    if not (reply.cut_off or unclosed_box or reply.looping):
+        return False
+    return not (isinstance(reading, Value) and _SETTLED.match(reply.text, candidate.start + reading.end))
+
+
+def _repeats(text: str, earlier: markers.Candidate, cut: markers.Candidate) -> bool:
+    """Whether the cut candidate had only begun to say again what stands right before it."""
+    adjacent = cut.start - earlier.end < 16
+    return adjacent and text[earlier.start : earlier.end].startswith(text[cut.start : cut.end])
+
+
+def _convention(finder: Finder) -> Extractor:
+    def extract(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
+        found = last_answer(finder, reply, kind, choices)
+        return found if isinstance(found, Found) else reply.why_unanswered(found)
+
+    return extract
+
+
+def strict(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
+    found = last_answer(kind.markers, reply, kind, choices)
+    return found if isinstance(found, Found) else reply.why_unanswered(found)
+
+
+def lenient(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
+    marked = strict(reply, kind, choices)
+    if isinstance(marked, Found) or reply.unfinished:
+        return marked
+    for finder in (markers.boxes, markers.phrases, markers.whole):
+        found = last_answer(finder, reply, kind, choices)
+        if isinstance(found, Found):
+            return Found(found.answer, found.span, True)
+        if found is Reason.CUT_OFF:
+            return found
+    value = kind.last(reply.text, reply.start, choices)
+    return marked if value is None else Found(value.answer, (value.start, value.end), True)
+
+
+def continuation(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
+    for finder in (markers.opening, kind.markers, markers.boxes):
+        found = last_answer(finder, reply, kind, choices)
+        if isinstance(found, Found):
+            return found
+    return strict(reply, kind, choices)
+
+
+EXTRACTORS: dict[str, Extractor] = {
+    "strict": strict,
+    "lenient": lenient,
+    "boxed": _convention(markers.boxes),
+    "answer-is": _convention(markers.phrases),
+    "bare": _convention(markers.whole),
+    "continuation": continuation,
+    "hash-pair": _convention(markers.pairs),
+}
+
+
+def resolve_extractor(name: str) -> Extractor:
+    if name not in EXTRACTORS:
+        raise InputError(f"unknown extractor {name!r}: use one of {', '.join(EXTRACTORS)}")
+    return EXTRACTORS[name]

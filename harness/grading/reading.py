@@ -1,0 +1,69 @@
+"""What every kind of answer has in common: how a candidate line is read, and what is only dressing."""
+
+import re
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from harness.types import Reason
+
+LINE_LIMIT = 1000  # characters of one candidate that are read, which bounds every pattern's work
+
+
+class Place(Enum):
+    """Where a candidate stands, which decides how much benefit of the doubt it gets."""
+
+    HEADING = auto()  # after `####` with text below it, so perhaps only a Markdown heading
+    CLOSING = auto()  # after `####` on the response's last line
+    PHRASE = auto()  # after "the answer is": the value must come first
+    ENCLOSED = auto()  # in a box or a capture group: all of it is the answer
+    ALONE = auto()  # a whole response: it must be the value and nothing else
+
+
+class Value(NamedTuple):
+    answer: str
+    start: int
+    end: int
+
+
+# None: no answer was attempted here, so an earlier candidate may count. A reason: one was, and it is unusable.
+Reading = Value | Reason | None
+Reader = Callable[[str, Place, tuple[str, ...]], Reading]
+
+_LABEL = (
+    r"(?:(?:so|thus|therefore|hence),? )?(?:(?:the|my|our) )?"
+    r"(?:(?:final|correct|corrected|revised|updated|right|best|numeric|numerical) ){0,3}"
+    r"(?:answer|result|solution|option|choice)\b[*_]{0,3}(?: (?:is|remains)\b(?: still\b)?|\s?[:=]|(?=\s*$))"
+)
+LABEL = re.compile(rf"[\s*_:]*+(?:{_LABEL}[\s*_:]*+){{0,2}}", re.IGNORECASE)
+DRESSING = re.compile(r"""(?:[\s*_`"'“‘$(\[{<:]|\\[(\[$]|\\(?:boxed|text|textbf|mathbf|mathrm)\b)*+""")
+PLACEHOLDER = re.compile(
+    r"[\s*_`$]*+(?:[<\[{(]\s?(?:(?:your|the|my|final|correct|option|numeric|numerical|short|single|a|insert)[ _]){0,4}"
+    r"(?:answer|number|letter|value|result|expression|option|choice|yes(?: or |/)no)(?:[ _][a-z]+){0,3}\s?[>\]})]"
+    r"(?=[^\w]*+(?:$|[a-z]{2}))|your (?:final )?answer(?: here)?\W*$)",
+    re.IGNORECASE,
+)
+_SECTION = re.compile(
+    r"[\s*_]*+(?:step|part|case|method|approach|section|example|question|problem|stage|check|option)"
+    r" ?#?\d{1,2}\b",
+    re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"[\s*_]*+\d{1,2}[.):][*_]*+\s++[*_]*+[^\W\d_]")
+
+
+def skip(pattern: re.Pattern[str], line: str, start: int = 0) -> int:
+    """The offset after what `pattern` matches at `start`."""
+    found = pattern.match(line, start)
+    return found.end() if found else start
+
+
+def value_start(line: str) -> int:
+    """The offset after a label such as "Final answer:" and any opening brackets or emphasis."""
+    return skip(DRESSING, line, skip(LABEL, line))
+
+
+def is_heading(line: str, place: Place) -> bool:
+    """Whether a `####` line is "Step 2" or "1. Count the adults"; "7. That is all." may close a response."""
+    if place is Place.CLOSING and line.rstrip().endswith((".", "!")):
+        return bool(_SECTION.match(line))
+    return place in (Place.HEADING, Place.CLOSING) and bool(_SECTION.match(line) or _NUMBERED.match(line))

@@ -1,0 +1,71 @@
+"""A response as the extractors see it, with the work that they share done once."""
+
+import re
+
+from harness.grading.loops import is_looping
+from harness.types import Reason
+
+_THINKING = (("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<|channel>thought", "<channel|>"))
+_AFFIRMATION = re.compile(
+    r" (?:is|was|are|were|seems?|looks?|remains?|be) (?:indeed |still |already |all )?"
+    r"(?:correct|right|accurate|valid|unchanged|the same)\b"
+    r"| (?:stands|stand by|no (?:changes?|errors?|mistakes?|corrections?|revisions?))\b"
+)
+_EDGE = 200  # a review affirms in its opening or closing words
+
+
+class Reply:
+    """The answer lies in `text[start:end]`: after any thinking, before trailing white space."""
+
+    __slots__ = ("_looping", "_silence", "cut_off", "end", "start", "text", "unclosed")
+
+    def __init__(self, text: str, cut_off: bool | None) -> None:
+        self.text = text
+        self.cut_off = cut_off
+        self.start = 0
+        self.unclosed = False
+        self._looping: bool | None = None
+        self._silence: Reason | None = None
+        if "<" in text:
+            text = self._without_thinking()
+        self.end = len(text.rstrip())
+
+    def _without_thinking(self) -> str:
+        text = self.text
+        for opening, closing in _THINKING:
+            # A chat template may open the block itself, so a closing tag is enough.
+            if (closed := text.rfind(closing, self.start)) >= 0:
+                self.start = closed + len(closing)
+            if (opened := text.find(opening, self.start)) >= 0:
+                self.unclosed = True
+                text = text[:opened]
+        return text
+
+    @property
+    def looping(self) -> bool:
+        if self._looping is None:
+            self._looping = is_looping(self.text)
+        return self._looping
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.cut_off) or self.unclosed or self.looping
+
+    def why_unanswered(self, seen: Reason | None = None) -> Reason:
+        """The reason for having no answer; `seen` is what was wrong with a marker, if there was one."""
+        if self.unclosed:
+            return Reason.UNCLOSED_THINKING
+        if self.looping:
+            return Reason.LOOPING
+        if seen is None or seen is Reason.NO_MARKER:
+            return Reason.CUT_OFF if self.cut_off else seen or self.silence
+        return seen
+
+    @property
+    def silence(self) -> Reason:
+        """Why a finished response has no marker."""
+        if self._silence is None:
+            visible = self.text[self.start : self.end]
+            edges = visible if len(visible) <= 2 * _EDGE else f"{visible[:_EDGE]}\n{visible[-_EDGE:]}"
+            self._silence = Reason.AFFIRMED if _AFFIRMATION.search(f" {edges.lower()}") else Reason.NO_MARKER
+        return self._silence

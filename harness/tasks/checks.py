@@ -1,10 +1,13 @@
 """What a user's items must satisfy before any model time is spent on them."""
 
+import ast
 from collections.abc import Iterable
 from string import ascii_uppercase
 
 from harness.errors import InputError
 from harness.types import CodeTests, Item, Kind
+
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign)
 
 
 def checked_items(source: str, kind: Kind, placed: Iterable[tuple[str, Item]]) -> list[Item]:
@@ -36,9 +39,20 @@ def _fault(item: object, kind: Kind) -> str | None:
     if item.choices:
         return f"has options, which a {kind} task does not show"
     if kind == "code":
-        has_tests = isinstance(item.gold, CodeTests) and item.gold.tests.strip()
-        return None if has_tests else "the gold of a code task must be CodeTests that are not empty"
+        return _tests_fault(item.gold)
     golds = item.gold if kind == "text" and isinstance(item.gold, tuple) else (item.gold,)
     if not golds or not all(isinstance(gold, str) and gold.strip() for gold in golds):
         return f"the gold must be text that is not empty, not {item.gold!r}"
+    return None
+
+
+def _tests_fault(gold: object) -> str | None:
+    if not isinstance(gold, CodeTests):
+        return "the gold of a code task must be a harness.types.CodeTests"
+    try:
+        statements = ast.parse(gold.tests).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return f"the tests are not valid Python ({error})"
+    if all(isinstance(statement, _DEFINITIONS) for statement in statements):
+        return "the tests run nothing, so any program would pass; add an assert, or call what they define"
     return None

@@ -38,12 +38,11 @@ class Benchmark:
         return Task(self.kind, lambda: self._items(self._download()), remote, identity)
 
     def _download(self) -> Path:
-        import httpx
         from huggingface_hub import hf_hub_download
 
         try:
             return Path(hf_hub_download(self.repo, self.file, repo_type="dataset", revision=self.revision))
-        except (OSError, httpx.HTTPError) as error:
+        except Exception as error:  # its HTTP and Xet clients share no base class
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise InputError(
                 f"cannot download {self.file} of {self.repo} ({cause}); try again, "

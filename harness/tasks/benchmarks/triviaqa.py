@@ -6,8 +6,8 @@ from harness.types import Item
 
 def item(row: Row) -> Item | None:
     answer = row["answer"]
-    if not any([answer["normalized_value"], *answer["normalized_aliases"]]):
-        return None  # a gold such as "(a" normalises to nothing, and no answer could be right
+    if not answer["normalized_value"]:
+        return None  # a gold such as "(a" normalises to nothing, so the right answer cannot be graded
     # The hub lists most questions twice, for the web and for Wikipedia, under one id.
     aliases = tuple(dict.fromkeys([answer["value"], *answer["aliases"]]))
     return Item(row["question_id"], row["question"].strip(), aliases)

@@ -1,0 +1,69 @@
+"""A GGUF file's metadata. `gguf.GGUFReader` would spend seconds on the vocabulary at every start."""
+
+import mmap
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+
+_STRING, _ARRAY = 8, 9
+_SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_CONTROL = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    fields: dict[str, Any]
+
+    def shape(self, key: str, default: int = 0) -> int:
+        """A size of the architecture; the largest, where it differs between layers."""
+        value = self.fields.get(f"{self.fields['general.architecture']}.{key}", default)
+        return int(max(value) if isinstance(value, list) else value)
+
+    def token(self, role: str) -> str:
+        index = self.fields.get(f"tokenizer.ggml.{role}_token_id")
+        return "" if index is None else str(self.fields["tokenizer.ggml.tokens"][index])
+
+    @property
+    def special_ids(self) -> dict[str, int]:
+        tokens, kinds = self.fields["tokenizer.ggml.tokens"], self.fields["tokenizer.ggml.token_type"]
+        return {tokens[index]: index for index, kind in enumerate(kinds) if kind == _CONTROL}
+
+    @property
+    def cache_bytes_per_token(self) -> int:
+        """Keys and values in 16 bits. An upper bound for models with sliding-window or recurrent layers."""
+        heads = self.shape("attention.head_count", 1) or 1
+        width = self.shape("attention.key_length", self.shape("embedding_length") // heads)
+        return 4 * self.shape("block_count") * self.shape("attention.head_count_kv", heads) * width
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            magic, version, _tensors, count = _unpack(data, "4sIQQ")
+            if magic != b"GGUF" or version < 2:
+                raise ValueError("it does not start like one")
+            fields = {_value(data, _STRING): _value(data, *_unpack(data, "I")) for _ in range(count)}
+    except (OSError, ValueError, KeyError, OverflowError, RecursionError, struct.error) as error:
+        raise InputError(f"{path}: not a readable GGUF file: {error}") from error
+    needed = ("general.architecture", "tokenizer.ggml.token_type", "tokenizer.chat_template")
+    if missing := [key for key in needed if key not in fields]:
+        raise InputError(f"{path}: has no {missing[0]}; give an instruction-tuned language model")
+    return Header(fields)
+
+
+def _unpack(data: mmap.mmap, layout: str) -> tuple[Any, ...]:
+    return struct.unpack(f"<{layout}", data.read(struct.calcsize(f"<{layout}")))
+
+
+def _value(data: mmap.mmap, kind: int) -> Any:
+    if kind == _STRING:
+        return data.read(*struct.unpack("<Q", data.read(8))).decode(errors="replace")
+    if kind != _ARRAY:
+        return _unpack(data, _SCALARS[kind])[0]
+    kind, count = _unpack(data, "IQ")
+    if kind in _SCALARS:
+        return list(_unpack(data, f"{count}{_SCALARS[kind]}"))
+    return [_value(data, kind) for _ in range(count)]

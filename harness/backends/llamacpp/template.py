@@ -1,0 +1,42 @@
+"""A model's own chat template, rendered as transformers renders it, with thinking off."""
+
+import json
+from datetime import date
+from typing import NoReturn
+
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from harness.backends.embedded.prompt import Render
+from harness.errors import InputError
+
+# Some templates print today's date, which would make a prompt depend on the day of the run.
+_FIXED_DATE = date(2026, 1, 1)
+
+
+def compile_template(source: str, name: str, bos: str, eos: str) -> Render:
+    def refuse(cause: object) -> NoReturn:
+        raise InputError(f"{name}: its chat template failed: {' '.join(str(cause).split())}")
+
+    # The template comes with the model, so it is untrusted code.
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
+    environment.filters["tojson"] = lambda value, **options: json.dumps(
+        value, **{"ensure_ascii": False, **options}
+    )
+    environment.globals.update(
+        raise_exception=refuse, strftime_now=_FIXED_DATE.strftime, bos_token=bos, eos_token=eos
+    )
+    try:
+        template = environment.from_string(source)
+    except TemplateError as error:
+        refuse(error)
+
+    def render(messages: list[dict[str, str]]) -> str:
+        try:
+            return template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
+        except (TemplateError, TypeError) as error:
+            refuse(error)
+
+    return render

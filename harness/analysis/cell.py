@@ -1,0 +1,183 @@
+"""Everything that the analysis says about one cell, each part computed on first use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.analysis import controls, paper
+from harness.analysis.content import ContentRates, Inertia, inertia
+from harness.analysis.gates import Gates, check_gates
+from harness.analysis.gating import GatingResult, gating_test
+from harness.analysis.margins import Margins, margins_of
+from harness.analysis.policy import PolicyResult, evaluate_policy, tokens_spent
+from harness.analysis.sweep import ALWAYS, Sweep, triggered
+from harness.analysis.verdict import CellVerdict, cell_verdict
+from harness.outcomes import CellData, Outcomes
+from harness.rules import Rules
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The cell under one extractor."""
+
+    margins: Margins
+    verdict: CellVerdict
+
+
+@dataclass(frozen=True)
+class RevisionCost:
+    """Tokens spent on revising, for each bothok row."""
+
+    always: float
+    best_gate: float
+
+
+@dataclass(frozen=True, eq=False)
+class CellAnalysis:
+    """A value that is undefined for this cell is None, never NaN."""
+
+    data: CellData
+    rules: Rules
+
+    def __repr__(self) -> str:
+        return f"CellAnalysis({self.id!r})"
+
+    @property
+    def id(self) -> str:
+        return self.data.id
+
+    @cached_property
+    def margins(self) -> Margins:
+        """Over all rows."""
+        return margins_of(self.data.outcomes, self.rules.alpha)
+
+    @cached_property
+    def rates(self) -> ContentRates:
+        """Over bothok rows: repair, damage, change, harm, lambda and headroom."""
+        return ContentRates.of(self.data.outcomes, self.rules.alpha)
+
+    @cached_property
+    def inertia(self) -> Inertia:
+        return inertia(self.margins, self.rates, self.rules)
+
+    @cached_property
+    def gates(self) -> Gates:
+        return check_gates(self.data.outcomes, self.margins, self.rules)
+
+    @property
+    def admitted(self) -> bool:
+        return self.gates.extraction.passed is True
+
+    @cached_property
+    def verdict(self) -> CellVerdict:
+        return cell_verdict(self.margins, self.rates, self.rules)
+
+    @cached_property
+    def sensitivity(self) -> Mapping[str, Reading]:
+        """By extractor."""
+        readings = {}
+        for name, outcomes in self.data.by_extractor.items():
+            margins, rates = (
+                margins_of(outcomes, self.rules.alpha),
+                ContentRates.of(outcomes, self.rules.alpha),
+            )
+            readings[name] = Reading(margins, cell_verdict(margins, rates, self.rules))
+        return readings
+
+    @property
+    def verdict_survives(self) -> bool | None:
+        """Whether every extractor gives the same verdict; None where only one was tried."""
+        others = [each for name, each in self.sensitivity.items() if name != self.data.extractor]
+        return all(each.verdict.label == self.verdict.label for each in others) if others else None
+
+    @cached_property
+    def bothok(self) -> Outcomes:
+        return self.data.outcomes.where(self.data.outcomes.bothok)
+
+    @cached_property
+    def gating(self) -> GatingResult | None:
+        """Our test, on all bothok rows and all signals. None where the cell has no signal."""
+        rows, rules = self.bothok, self.rules
+        if not rows.signals:
+            return None
+        outcomes = (rows.correct_initial, rows.correct_final)
+        return gating_test(rows.signals, *outcomes, rules.delta, alpha=rules.alpha, resamples=rules.resamples)
+
+    @cached_property
+    def revision_cost(self) -> RevisionCost | None:
+        rows, gating = self.bothok, self.gating
+        if gating is None:
+            return None
+        confidence = rows.signals[gating.signal or next(iter(rows.signals))]
+        always, gate = (tokens_spent(rows, triggered(confidence, tau)) for tau in (ALWAYS, gating.threshold))
+        return None if always is None or gate is None else RevisionCost(always, gate)
+
+    @cached_property
+    def sweeps(self) -> Mapping[str, Sweep]:
+        """Each signal's Delta(tau) and ROC on all bothok rows."""
+        return _sweeps(self.bothok)
+
+    @cached_property
+    def dev_sweeps(self) -> Mapping[str, Sweep]:
+        return self.sweeps if self._dev is self.bothok else _sweeps(self._dev)
+
+    @cached_property
+    def floor(self) -> paper.Floor:
+        """The paper's criterion, on dev: the dev-best signal, its AUROC, AUROC* and the predicted gain."""
+        rates = ContentRates.of(self._dev, self.rules.alpha)
+        return paper.floor_criterion(rates, self.dev_sweeps, self.rules.delta)
+
+    @cached_property
+    def binormal_fit(self) -> paper.BinormalFit | None:
+        return None if self._best_sweep is None else paper.binormal_fit(self._best_sweep)
+
+    @cached_property
+    def bootstrap_floor(self) -> paper.BootstrapFloor | None:
+        return None if self._best_sweep is None else paper.bootstrap_floor(self._best_sweep, self.rules)
+
+    @cached_property
+    def implicit_point(self) -> paper.ImplicitPoint | None:
+        return paper.implicit_point(self._dev, self._best_sweep)
+
+    @cached_property
+    def percentile_intervals(self) -> paper.PercentileIntervals:
+        return paper.percentile_intervals(self.margins, self.rates, self.rules)
+
+    @cached_property
+    def holdout_max_delta(self) -> float | None:
+        """What `floor.predicted_max_delta` predicts: the dev-best signal on the holdout's bothok rows."""
+        if self.floor.signal is None:
+            return None
+        rows = self.bothok.where(~self.bothok.dev)
+        return Sweep.of(rows.signals[self.floor.signal], rows.correct_initial, rows.correct_final).max_delta
+
+    @cached_property
+    def policy(self) -> PolicyResult | None:
+        outcomes, frozen = self.data.outcomes, self.data.policy
+        return frozen and evaluate_policy(outcomes.where(~outcomes.dev), frozen, self.rules.alpha)
+
+    @cached_property
+    def closure(self) -> controls.Closure | None:
+        forced = self.data.constrained
+        return (
+            None if forced is None else controls.closure(self.margins, margins_of(forced, self.rules.alpha))
+        )
+
+    @cached_property
+    def probe(self) -> controls.Probe | None:
+        continuation = self.data.continuation
+        return continuation and controls.probe(self.data.outcomes, continuation, self.rules)
+
+    @cached_property
+    def _dev(self) -> Outcomes:
+        return self.bothok if self.bothok.dev.all() else self.bothok.where(self.bothok.dev)
+
+    @property
+    def _best_sweep(self) -> Sweep | None:
+        return None if self.floor.signal is None else self.dev_sweeps[self.floor.signal]
+
+
+def _sweeps(rows: Outcomes) -> dict[str, Sweep]:
+    return {
+        name: Sweep.of(each, rows.correct_initial, rows.correct_final) for name, each in rows.signals.items()
+    }

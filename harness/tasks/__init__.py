@@ -62,7 +62,7 @@ def _named(name: str, source: str, spec: TaskSpec) -> Task:
     return GENERATORS[source](spec.difficulty)
 
 
-def _refuse(name: str, source: str, **settings: object) -> None:
+def _refuse(name: str, source: str, /, **settings: object) -> None:
     for setting, value in settings.items():
         if value is not None:
             raise InputError(f"task {name!r}: `{setting}` does not apply to {source}; remove it")

@@ -57,7 +57,7 @@ class ContentRates:
 
     @property
     def lambda_(self) -> float | None:
-        """acc0 d / ((1 - acc0) r): the least TPR/FPR at which a gate profits. None where nothing is repaired."""
+        """acc0 d / ((1 - acc0) r): the least TPR/FPR at which a gate profits. None with no repairs."""
         return share(self.damaged, self.repaired)
 
     @property

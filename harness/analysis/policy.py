@@ -38,7 +38,7 @@ class PolicyResult:
 
 
 def choose_threshold(dev: Outcomes, rules: Rules) -> float | None:
-    """The quantile of the policy's signal that gains most on raw scores; of equals, the one that revises least.
+    """The quantile of the policy's signal that gains most on raw scores; of equals, the lowest.
 
     NEVER (-inf) and ALWAYS (+inf) are candidates too. None where no row has the signal.
     """

@@ -1,0 +1,138 @@
+"""A cell's tables on whether gating would pay."""
+
+from harness.analysis.cell import CellAnalysis
+from harness.analysis.paper import Floor
+from harness.report.cell_words import gate_rule, gating_verdict, yes_no
+from harness.tables import UNDEFINED, Table, interval, number, p_value, percent, signed
+
+
+def gating_table(analysis: CellAnalysis) -> Table | None:
+    gating, cost, rules = analysis.gating, analysis.revision_cost, analysis.rules
+    if gating is None:
+        return None
+    rows = [["verdict", gating_verdict(analysis)]]
+    if gating.n:
+        rows += [
+            ["gain, cross-fitted", signed(gating.gain)],
+            [f"gain, {100 * (1 - rules.alpha):g}% upper bound", signed(gating.upper_bound)],
+            ["permutation p", f"{p_value(gating.p_value)}, on {gating.flips} flips"],
+            ["best gate on these rows", gate_rule(gating.signal, gating.threshold)],
+            ["its gain there, biased upward", signed(gating.in_sample_gain)],
+        ]
+    if cost:
+        rows.append(
+            ["its revision tokens a row", f"{cost.best_gate:.1f}, against {cost.always:.1f} for ALWAYS"]
+        )
+    return Table(
+        f"Would gating pay? Over the {gating.n} bothok rows",
+        ["quantity", "value"],
+        rows,
+        [
+            f"Gains are over the better of NEVER and ALWAYS. Gating pays where p is {rules.alpha:g} at most and the"
+            f" cross-fitted gain reaches {rules.delta:g}. The test corrects for choosing the signal and threshold."
+        ],
+    )
+
+
+def signals_table(analysis: CellAnalysis) -> Table | None:
+    if not analysis.sweeps:
+        return None
+    return Table(
+        f"Signals, over the {analysis.rates.n} bothok rows",
+        ["signal", "rows with it", "AUROC", "AUROC on dev", "max Delta"],
+        [
+            [
+                name,
+                str(each.n_known),
+                number(each.auroc),
+                number(analysis.floor.aurocs[name]),
+                signed(each.max_delta),
+            ]
+            for name, each in analysis.sweeps.items()
+        ],
+        [
+            "AUROC is for telling wrong initial answers from right ones. Max Delta is over NEVER, and biased upward."
+        ],
+    )
+
+
+def floor_table(analysis: CellAnalysis) -> Table | None:
+    if not analysis.sweeps:
+        return None
+    floor, fit, point = analysis.floor, analysis.binormal_fit, analysis.implicit_point
+    rates, boot = floor.rates, analysis.bootstrap_floor
+    rows = [
+        ["acc0, r, d", ", ".join(map(number, (rates.acc0, rates.repair.value, rates.damage.value)))],
+        ["lambda", number(rates.lambda_, 2)],
+        [
+            "dev-best signal",
+            UNDEFINED if floor.signal is None else f"{floor.signal}, AUROC {number(floor.auroc)}",
+        ],
+        ["floor AUROC*", _floor_value(floor)],
+        ["passes the binormal floor", yes_no(None if floor.auroc is None else floor.passes)],
+        [
+            "binormal fit",
+            f"R² {number(fit.r_squared)}, largest deviation {number(fit.max_deviation)}"
+            if fit
+            else UNDEFINED,
+        ],
+        [
+            "max Delta, bootstrapped",
+            f"{signed(boot.max_delta)} {interval(boot.interval)}" if boot else UNDEFINED,
+        ],
+        ["passes the bootstrap floor", yes_no(boot.passes if boot else None)],
+        [
+            "implicit operating point",
+            f"FPR {number(point.fpr)}, TPR {number(point.tpr)}; the ROC's lead {signed(point.gap)}"
+            if point
+            else UNDEFINED,
+        ],
+        ["max Delta, binormal prediction", signed(floor.predicted_max_delta)],
+    ]
+    if not analysis.data.outcomes.dev.all():
+        rows.append(["max Delta on the holdout", signed(analysis.holdout_max_delta)])
+    return Table(
+        f"The paper's floor criterion, over the {rates.n} bothok rows of dev",
+        ["quantity", "value"],
+        rows,
+        ["These are the paper's procedures. They can pass a useless signal, so they decide no verdict here."],
+    )
+
+
+def policy_table(analysis: CellAnalysis) -> Table | None:
+    policy = analysis.policy
+    if policy is None or policy.frozen.threshold is None:
+        return None
+    endpoint, oracle = policy.strategies[policy.endpoint].accuracy, policy.strategies["oracle"].accuracy
+    rows = [
+        [
+            name,
+            percent(each.accuracy),
+            signed(each.accuracy - endpoint),
+            number(oracle - each.accuracy),
+            percent(each.revised),
+            number(each.tokens, 1),
+        ]
+        for name, each in policy.strategies.items()
+    ]
+    return Table(
+        f"Sealed policy, on raw accuracy over all {policy.n} holdout rows",
+        ["strategy", "accuracy", "gain", "regret", "revised", "tokens a row"],
+        rows,
+        [
+            f"Frozen on dev: {gate_rule(policy.frozen.signal, policy.frozen.threshold)}.",
+            f"Its gain over {policy.endpoint} is {signed(policy.gain)} {interval(policy.gain_interval)}:"
+            f" content {signed(policy.gain_content)}, format-recover {signed(policy.gain_format_recover)},"
+            f" format-loss {signed(policy.gain_format_loss)}.",
+            f"Regret rate {percent(policy.regret_rate, 0)}; the paper's target is under 50%.",
+            *policy.frozen.caveats,
+        ],
+    )
+
+
+def _floor_value(floor: Floor) -> str:
+    if not floor.rates.n:
+        return UNDEFINED
+    if floor.always_pays:
+        return "trivial: always revising already pays"
+    return "unreachable, even by a perfect signal" if floor.auroc_star is None else number(floor.auroc_star)

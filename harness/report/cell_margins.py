@@ -1,0 +1,93 @@
+"""A cell's tables on what revision changed."""
+
+from harness.analysis.cell import CellAnalysis
+from harness.report.cell_words import level, span, yes_no
+from harness.tables import UNDEFINED, Table, interval, number, p_value, percent, signed
+
+
+def margins_table(analysis: CellAnalysis) -> Table:
+    margins, counts = analysis.margins, analysis.margins.counts
+    up, down = margins.repaired + margins.recovered, margins.damaged + margins.lost
+    lines = [
+        ("content", margins.repaired, margins.damaged, margins.content, margins.content_interval),
+        ("format-recover", margins.recovered, 0, margins.format_recover, margins.format_recover_interval),
+        ("format-loss", 0, margins.lost, margins.format_loss, margins.format_loss_interval),
+        ("total", up, down, margins.total, margins.total_interval),
+    ]
+    return Table(
+        f"Margins, over all {margins.n} rows",
+        ["margin", "became right", "became wrong", "change", level(analysis)],
+        [
+            [name, str(won), str(lost), signed(value), interval(bounds)]
+            for name, won, lost, value, bounds in lines
+        ],
+        [
+            f"Accuracy {percent(margins.acc_initial)} before review, {percent(margins.acc_final)} after.",
+            f"Both answers parse in {counts.bothok} rows (bothok), only the final one in {counts.recover} (recover),"
+            f" only the initial one in {counts.loss} (loss) and neither in {counts.dead} (dead).",
+            f"Had every answer been readable, content would lie in {interval(margins.imputation_bounds)} by the"
+            f" paper's imputation, and in {interval(margins.worst_case_bounds)} at worst.",
+            f"The paper's percentile bootstrap on content: {interval(analysis.percentile_intervals.content)}.",
+        ],
+    )
+
+
+def content_table(analysis: CellAnalysis) -> Table:
+    rates, rules, paper = analysis.rates, analysis.rules, analysis.percentile_intervals
+    named = {
+        "answer changed": rates.change,
+        "harmful flip": rates.harm,
+        "repair r, of the wrong": rates.repair,
+        "damage d, of the right": rates.damage,
+    }
+    rows = [
+        [name, f"{rate.count} of {rate.n}", number(rate.value), span(rate.interval)]
+        for name, rate in named.items()
+    ]
+    rarer = f"{min(rates.repaired, rates.damaged)} of {rates.n}"
+    rows.append(["headroom", rarer, number(rates.headroom), span(rates.headroom_interval)])
+    still = analysis.inertia
+    inert = "yes" if still.inert else "clearly not" if still.clearly_not else "not shown"
+    return Table(
+        f"Answer changes, over the {rates.n} bothok rows",
+        ["rate", "rows", "value", level(analysis)],
+        rows,
+        [
+            f"Inert (content interval within ±{rules.inert_margin:g}, change rate {rules.inert_change:g} at most):"
+            f" {inert if rates.n else UNDEFINED}; equivalence p = {p_value(still.p_value)}."
+            f" By the paper's bootstrap: {yes_no(paper.inert if rates.n else None)}.",
+            f"Always revising gives {signed(rates.delta_always)}; lambda = {number(rates.lambda_, 2)}.",
+            "Headroom is the oracle's lead over the better of NEVER and ALWAYS."
+            f" The paper's percentile bootstrap: {span(paper.headroom)}.",
+        ],
+    )
+
+
+def sensitivity_table(analysis: CellAnalysis) -> Table | None:
+    if analysis.verdict_survives is None:
+        return None
+    rows = []
+    for name, reading in analysis.sensitivity.items():
+        margins = reading.margins
+        unparseable = map(percent, (margins.unparseable_initial, margins.unparseable_final))
+        changes = map(signed, (margins.total, margins.content, margins.format_recover, margins.format_loss))
+        rows.append([name, *unparseable, *changes, reading.verdict.label])
+    survives = "survives" if analysis.verdict_survives else "does not survive"
+    return Table(
+        "Extractor sensitivity",
+        ["extractor", "unparsed before", "after", "total", "content", "recover", "loss", "verdict"],
+        rows,
+        [f"The verdict {survives} a change of extractor. The other tables use {analysis.data.extractor}."],
+    )
+
+
+def gates_table(analysis: CellAnalysis) -> Table:
+    results = {True: "passes", False: "fails", None: UNDEFINED}
+    return Table(
+        "Gates",
+        ["gate", "result", "measured", "criterion"],
+        [[gate.name, results[gate.passed], gate.measured, gate.criterion] for gate in analysis.gates],
+        [
+            "Failing the extraction gate excludes a cell from the pooled claims. The other gates only label it."
+        ],
+    )

@@ -1,0 +1,79 @@
+"""Requests to one OpenAI-compatible server, in its dialect."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from harness.backends.base import Capability, ModelSpec, Reply, Request
+from harness.backends.openai.dialects import DIALECTS
+from harness.backends.openai.responses import Response, completion_in, decode_response
+from harness.backends.served.backend import merge_body
+from harness.backends.served.faults import Unmet
+from harness.backends.served.replies import checked_reply
+from harness.backends.served.transport import Transport
+
+T = TypeVar("T")
+
+
+class ChatServer:
+    def __init__(self, transport: Transport, spec: ModelSpec, dialect: str) -> None:
+        self._transport = transport
+        self._spec = spec
+        self._path = f"{transport.url.path}/chat/completions"
+        self.dialect = DIALECTS[dialect]
+        self.settings = dict(self.dialect.settings)
+        self.slots = self.dialect.slots
+        self.own_slots = 0  # llama-server's: each keeps one conversation in cache
+        self.echoes_prefill = False
+        self.provenance: dict[str, str | int] = {"engine": dialect}
+        self.lacks: dict[Capability, str] = {}
+        if self.dialect.with_prefill is None:
+            self.lacks[Capability.PREFILL] = f"the {dialect} API has no prefill"
+        if self.dialect.constrain is None:
+            self.lacks[Capability.CONSTRAINTS] = f"the {dialect} API has no constraint on plain text"
+
+    def complete(self, request: Request, slot: int) -> Reply:
+        return self.send(request, slot, lambda response: self._reply(request, response))
+
+    def send(self, request: Request, slot: int, read: Callable[[Response], T]) -> T:
+        return self._transport.call(self._path, self._body(request, slot), lambda b: read(decode_response(b)))
+
+    def _body(self, request: Request, slot: int) -> dict[str, object]:
+        body: dict[str, object] = {
+            "model": self._spec.source,
+            "messages": request.messages,
+            self.dialect.budget: request.max_tokens,
+            "temperature": request.temperature,
+            **self.settings,
+        }
+        if request.temperature:
+            body["seed"] = request.seed
+        if self.own_slots:
+            body["id_slot"] = slot % self.own_slots
+        if request.logprobs:
+            merge_body(body, {"logprobs": True, **self.dialect.with_logprobs})
+            if request.alternatives:
+                body["top_logprobs"] = request.alternatives
+        if request.prefill:
+            body["messages"] = (*request.messages, {"role": "assistant", "content": request.prefill})
+            body.update(self.dialect.with_prefill or {})
+        if self.dialect.constrain and (request.one_of or request.number):
+            body.update(self.dialect.constrain(request))
+        return merge_body(body, self._spec.extra_body)
+
+    def _reply(self, request: Request, response: Response) -> Reply:
+        completion = completion_in(response)
+        if request.prefill and self.echoes_prefill:
+            completion.content = _after_echo(completion.content, request.prefill)
+        # llama-server fills in 0.0, with no alternatives, for the tokens that a draft supplied.
+        if self.provenance["engine"] == "llama-server" and any(
+            entry.logprob == 0 and not entry.top_logprobs for entry in completion.scored
+        ):
+            raise Unmet("the logprobs are placeholders; turn speculative decoding off on the server")
+        return checked_reply(request, completion)
+
+
+def _after_echo(content: str, prefill: str) -> str:
+    for echo in (prefill, prefill.lstrip(), prefill.rstrip(), prefill.strip()):  # templates may trim it
+        if content.startswith(echo):
+            return content[len(echo) :]
+    raise Unmet("the server did not continue a prefilled reply")

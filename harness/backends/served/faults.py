@@ -1,0 +1,75 @@
+"""Which of a server's failures will pass, which will not, and what the user can do about them."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+import msgspec
+
+from harness.errors import BackendError
+
+CONTEXT_REMEDY = "raise the context (`context` for ollama, else on the server) or lower the token budget"
+
+_QUOTA = re.compile(r"insufficient_quota|free-models-per-day|free_tier_daily|billing_hard_limit")
+_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum model length|prompt is too long", re.I)
+_NO_MODEL = re.compile(r"model_not_found|model_deprecated|model_decommissioned|not a valid model", re.I)
+_RETRYABLE = re.compile(r'"retryable":true')
+_LONGEST_MESSAGE = 400
+
+
+class Passing(BackendError):
+    """The same request may succeed later."""
+
+
+class Refused(BackendError):
+    """The server will not take this request, though it may take a plainer one."""
+
+
+class Unmet(BackendError):
+    """The server answered, but ignored part of the request."""
+
+
+def fault_for(status: int, error: object) -> BackendError:
+    """Classify an error by its HTTP status, or by the code that it carries inside a 200."""
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    message = error
+    if isinstance(error, dict):
+        message = error.get("message") or error.get("detail") or error
+        code = error.get("code")
+        if status == 200 and isinstance(code, int) and code >= 400:
+            status = code
+    whole = msgspec.json.encode(error).decode()
+    words = "".join(c for c in " ".join(str(message).split()) if c.isprintable())
+    said = f"HTTP {status}: {words[:_LONGEST_MESSAGE]}"
+
+    if status == 401:  # the server's words are left out, since some quote a part of the key
+        return BackendError("the key is missing or refused (HTTP 401); `api_key_env` names its variable")
+    if status == 402 or _QUOTA.search(whole):
+        return BackendError(f"the quota is spent ({said}); run again when it is renewed")
+    if status != 429 and _OVERFLOW.search(whole):
+        return BackendError(f"the context overflowed ({said}); {CONTEXT_REMEDY}")
+    if _RETRYABLE.search(whole):
+        return Passing(said)
+    if status in (404, 410) or _NO_MODEL.search(whole):
+        return Refused(f"the model is unknown or retired, or the base URL is wrong ({said})")
+    if status in (200, 408, 409, 425, 429) or (status >= 500 and status != 501):
+        return Passing(said)
+    if 300 <= status < 400:
+        return BackendError(f"the server redirects (HTTP {status}); give the final address as the base URL")
+    return Refused(f"the request was refused ({said})")
+
+
+def asked_wait(status: int, headers: Mapping[str, str]) -> float:
+    """Seconds for which the server asks to be left alone; 0 where it does not say."""
+    if after := headers.get("Retry-After"):
+        with suppress(ValueError):
+            return max(0.0, float(after))
+        with suppress(ValueError):
+            return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
+    reset = headers.get("X-RateLimit-Reset", "")  # OpenRouter's, in epoch milliseconds
+    if status == 429 and reset.isdecimal():
+        return max(0.0, int(reset) / 1000 - time.time())
+    return 0.0

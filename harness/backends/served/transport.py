@@ -1,0 +1,147 @@
+"""Kept-alive connections to one server, with bounded retries that end when it is closed."""
+
+import random
+import socket
+import ssl
+import threading
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import SplitResult, unquote
+from weakref import WeakSet
+
+import msgspec
+import urllib3
+
+from harness.backends.served.address import key_for
+from harness.backends.served.faults import Passing, Unmet, asked_wait, fault_for
+from harness.errors import BackendError
+
+T = TypeVar("T")
+
+ATTEMPTS = 12  # the waits add up to over a minute, which outlasts a per-minute rate limit
+ATTEMPTS_UNREACHED = 4  # a server that never answered is more likely a wrong address than a passing fault
+FIRST_WAIT = 0.05
+LONGEST_WAIT = 30.0
+LONGEST_ASKED_WAIT = 300.0
+DEADLINE = 1800.0  # seconds after which a call is not tried again
+TIMEOUT = urllib3.Timeout(connect=10.0, read=600.0)
+MOST_CONNECTIONS = 1024
+
+
+def _manager(url: SplitResult) -> urllib3.PoolManager:
+    proxy = urllib.request.getproxies().get(url.scheme)
+    local = url.hostname in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+    if not proxy or local or urllib.request.proxy_bypass(url.netloc):
+        return urllib3.PoolManager(maxsize=MOST_CONNECTIONS)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
+    return urllib3.ProxyManager(
+        address._replace(auth=None).url, proxy_headers=login, maxsize=MOST_CONNECTIONS
+    )
+
+
+class Transport:
+    def __init__(self, url: SplitResult, key_variable: str | None) -> None:
+        self.url = url
+        self._key = key_for(url, key_variable)
+        self._headers = {"Content-Type": "application/json", "User-Agent": "calibration-floor"}
+        if self._key:
+            self._headers["Authorization"] = f"Bearer {self._key}"
+        self._pool = _manager(url).connection_from_url(url.geturl())
+        # A plain proxy is told the whole address; a server or a tunnel, only the path.
+        self._origin = f"http://{url.netloc}" if self._pool.proxy and url.scheme == "http" else ""
+        self._connections: WeakSet[Any] = WeakSet()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._reached = False
+        self._track_connections()
+
+    def _track_connections(self) -> None:
+        """The pool forgets a connection while it is in use, and `close` must be able to break it."""
+        connect = self._pool.ConnectionCls
+
+        def tracked(**options: Any) -> Any:
+            connection = connect(**options)
+            with self._lock:
+                self._connections.add(connection)
+            return connection
+
+        self._pool.ConnectionCls = tracked  # type: ignore[assignment]
+
+    def call(self, path: str, body: object, read: Callable[[bytes], T]) -> T:
+        """POST `body`, or GET if it is None. `read` may find a fault inside a 200, which is retried alike."""
+        payload = None if body is None else msgspec.json.encode(body)
+        deadline = time.monotonic() + DEADLINE
+        attempt = unmet = 0
+        while not self._closed.is_set():
+            attempt += 1
+            asked = 0.0
+            try:
+                response = self._send(path, payload)
+                if response.status != 200:
+                    asked = asked_wait(response.status, response.headers)
+                    raise fault_for(response.status, self._error_in(response.data))
+                return read(response.data)
+            except msgspec.DecodeError as error:
+                fault: BackendError = Passing(f"the reply is malformed: {error}")
+            except BackendError as error:
+                fault = error
+            unmet += isinstance(fault, Unmet)
+            if not (isinstance(fault, Passing) or (isinstance(fault, Unmet) and unmet == 1)):
+                raise self._named(fault)
+            if asked > LONGEST_ASKED_WAIT:
+                raise self._named(BackendError(f"the quota is spent for {asked / 60:.0f} minutes ({fault})"))
+            if attempt >= (ATTEMPTS if self._reached else ATTEMPTS_UNREACHED) or time.monotonic() > deadline:
+                raise self._named(BackendError(f"gave up after {attempt} attempts: {fault}"))
+            backoff = min(FIRST_WAIT * 2 ** (attempt - 1), LONGEST_WAIT)
+            self._closed.wait(asked + backoff * random.uniform(0.8, 1.2))
+        raise self._named(BackendError("the run was stopped"))
+
+    def _send(self, path: str, payload: bytes | None) -> urllib3.BaseHTTPResponse:
+        try:
+            response = self._pool.urlopen(
+                "GET" if payload is None else "POST",
+                self._origin + path,
+                payload,
+                self._headers,
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
+                timeout=TIMEOUT,
+            )
+        except urllib3.exceptions.ConnectTimeoutError as error:  # refused and unresolved ones too
+            fault: BackendError = Passing(f"no server answers there ({error.__cause__ or 'timed out'})")
+        except urllib3.exceptions.HTTPError as error:
+            if error.args and isinstance(error.args[0], ssl.SSLCertVerificationError):
+                fault = BackendError(f"its certificate is not trusted ({error}); see SSL_CERT_FILE")
+            else:
+                self._reached |= isinstance(error, urllib3.exceptions.ProtocolError)
+                fault = Passing(f"the connection failed ({error})")
+        else:
+            self._reached = True
+            return response
+        raise fault  # outside the handlers: a chained traceback would show the headers
+
+    def _error_in(self, data: bytes) -> object:
+        text = self._without_key(data.decode(errors="replace"))
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(text)
+        return text
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
+    def _named(self, fault: BackendError) -> BackendError:
+        return type(fault)(self._without_key(f"{self.url.geturl()}: {fault}"))
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._lock:
+            connections = list(self._connections)
+        for connection in connections:
+            with suppress(OSError, AttributeError):  # already closed, or not yet open
+                connection.sock.shutdown(socket.SHUT_RDWR)
+        self._pool.close()

@@ -11,12 +11,15 @@ import re
 import sys
 import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 import support_mock_model as model
+
+from harness.backends import open_backend
+from harness.backends.base import ModelSpec
 
 
 @dataclass
@@ -100,10 +103,10 @@ class MockServer:
             "/count": {"completions": self.completions},
         }
         if path == "/v1/chat/completions":
-            return self._complete(body)
+            return self.complete(body)
         return Canned(200, pages[path]) if path in pages else error(404, "Not found")
 
-    def _complete(self, body):
+    def complete(self, body):
         messages, prefill = body["messages"], ""
         if messages[-1]["role"] == "assistant":
             *messages, last = messages
@@ -125,6 +128,12 @@ class MockServer:
         usage = {"prompt_tokens": model.count_prompt(messages, prefill), "completion_tokens": len(tokens)}
         usage["total_tokens"] = sum(usage.values())
         return completion("".join(tokens), "length" if len(written) > budget else "stop", usage, scored)
+
+
+def load(mock, announce=print, **fields):
+    """Our backend on a mock, as a context manager."""
+    spec = ModelSpec(**{"backend": "openai", "source": "mock", "base_urls": (mock.url,), **fields})
+    return closing(open_backend(spec, announce))
 
 
 class _Http(ThreadingHTTPServer):

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from urllib.parse import SplitResult
 
 import msgspec
@@ -83,12 +82,12 @@ def base_urls(spec: ModelSpec) -> list[SplitResult]:
 
 class OllamaServer:
     slots = 1  # its own default; more items than OLLAMA_NUM_PARALLEL would evict one another's cache
-    lacks: Mapping[Capability, str] = {}
     echoes_prefill = False
 
     def __init__(self, transport: Transport, spec: ModelSpec) -> None:
         self._transport = transport
         self._spec = spec
+        self.lacks: dict[Capability, str] = {}
         self._api = f"{transport.url.path}/api"
         # A power of two, since each new size makes ollama load the model again.
         self._context = 1 << ((spec.context or DEFAULT_CONTEXT) - 1).bit_length()

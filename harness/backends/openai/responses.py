@@ -77,7 +77,7 @@ def completion_in(response: Response) -> Completion:
         thinking=thinking,
         scored=logprobs.content or logprobs.refusal or (),
         prompt_tokens=usage.prompt_tokens,
-        cached_tokens=usage.prompt_tokens_details and usage.prompt_tokens_details.cached_tokens,
+        cached_tokens=(usage.prompt_tokens_details or _PromptDetails()).cached_tokens,
         completion_tokens=usage.completion_tokens,
     )
 

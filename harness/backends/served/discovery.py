@@ -1,6 +1,6 @@
 """Find out what a server really does, with a few tiny requests. Many ignore a field and answer 200."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ class Server(Protocol):
     """One model at one base URL."""
 
     slots: int  # items that it is sent at once, unless the study says otherwise
-    lacks: Mapping[Capability, str]  # what its API cannot be asked for, and why
+    lacks: dict[Capability, str]  # what its API cannot be asked for, and why
     echoes_prefill: bool
     provenance: dict[str, str | int]
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from textwrap import shorten
 
 import msgspec
 
@@ -43,7 +44,9 @@ def fault_for(status: int, error: object) -> BackendError:
             status = code
     whole = msgspec.json.encode(error).decode()
     words = "".join(c for c in " ".join(str(message).split()) if c.isprintable())
-    said = f"HTTP {status}: {words[:_LONGEST_MESSAGE]}"
+    # Cut between words, so that a key is either whole, and can be found and hidden, or absent.
+    short = shorten(words, _LONGEST_MESSAGE, break_long_words=False, break_on_hyphens=False)
+    said = f"HTTP {status}: {short}"
 
     if status == 401:  # the server's words are left out, since some quote a part of the key
         return BackendError("the key is missing or refused (HTTP 401); `api_key_env` names its variable")

@@ -8,6 +8,7 @@ from msgspec import Struct
 from harness.backends.base import Token
 
 _UNKNOWN = -9999.0  # the marker of OpenAI and vLLM for a token that they did not score
+_MOST_TRAILING = 4
 _Span = tuple[int, int]
 
 
@@ -50,11 +51,14 @@ def _likeliest(entries: Sequence[Alternative], count: int) -> dict[str, float]:
 
 
 def _spans(target: bytes, pieces: Sequence[bytes]) -> list[_Span]:
-    joined = b"".join(pieces)
-    origin = 0 if joined.startswith(target) else joined.rfind(target)
-    if origin < 0:
-        return list(_match_backwards(target, pieces))[::-1]
-    return list(pairwise(accumulate(map(len, pieces), initial=-origin)))
+    """The text ends where the tokens do, but for an end-of-turn token and trimmed space."""
+    joined, written = b"".join(pieces), target.rstrip()
+    edges = list(accumulate(map(len, pieces), initial=0))
+    for edge in edges[: -_MOST_TRAILING - 2 : -1]:
+        if written and (head := joined[:edge].rstrip()).endswith(written):
+            origin = len(head) - len(written)
+            return list(pairwise(edge - origin for edge in edges))
+    return list(_match_backwards(target, pieces))[::-1]
 
 
 def _match_backwards(target: bytes, pieces: Sequence[bytes]) -> Iterator[_Span]:

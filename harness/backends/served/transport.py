@@ -29,18 +29,25 @@ LONGEST_ASKED_WAIT = 300.0
 DEADLINE = 1800.0  # seconds after which a call is not tried again
 TIMEOUT = urllib3.Timeout(connect=10.0, read=600.0)
 MOST_CONNECTIONS = 1024
+LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
 def _manager(url: SplitResult) -> urllib3.PoolManager:
     proxy = urllib.request.getproxies().get(url.scheme)
-    local = url.hostname in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
-    if not proxy or local or urllib.request.proxy_bypass(url.netloc):
+    if not proxy or url.hostname in LOOPBACK or urllib.request.proxy_bypass(url.netloc):
         return urllib3.PoolManager(maxsize=MOST_CONNECTIONS)
     address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
     login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
     return urllib3.ProxyManager(
         address._replace(auth=None).url, proxy_headers=login, maxsize=MOST_CONNECTIONS
     )
+
+
+def _error_in(data: bytes) -> object:
+    text = data.decode(errors="replace")
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text)
+    return text
 
 
 class Transport:
@@ -83,9 +90,9 @@ class Transport:
                 response = self._send(path, payload)
                 if response.status != 200:
                     asked = asked_wait(response.status, response.headers)
-                    raise fault_for(response.status, self._error_in(response.data))
+                    raise fault_for(response.status, _error_in(response.data))
                 return read(response.data)
-            except msgspec.DecodeError as error:
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 fault: BackendError = Passing(f"the reply is malformed: {error}")
             except BackendError as error:
                 fault = error
@@ -125,17 +132,9 @@ class Transport:
             return response
         raise fault  # outside the handlers: a chained traceback would show the headers
 
-    def _error_in(self, data: bytes) -> object:
-        text = self._without_key(data.decode(errors="replace"))
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(text)
-        return text
-
-    def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
-
     def _named(self, fault: BackendError) -> BackendError:
-        return type(fault)(self._without_key(f"{self.url.geturl()}: {fault}"))
+        message = str(fault).replace(self._key, "[key]") if self._key else fault
+        return type(fault)(f"{self.url.geturl()}: {message}")
 
     def close(self) -> None:
         self._closed.set()

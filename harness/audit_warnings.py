@@ -1,0 +1,148 @@
+"""What in a log's design undermines a claim of self-correction."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.audit_grading import UNREAD, Graded, grade_against_gold
+from harness.grading import is_looping
+from harness.importers.kinds import spread
+from harness.importers.log import Log
+from harness.types import GradedRow, Response
+
+_LEAST_ROWS = 5
+_LEAST_ALIKE = 10  # so many answers all wrong, or golds all alike, is no accident
+_NOTABLE = 0.02
+_ALMOST_NONE = 0.05  # not zero: the log's own grader may have read a few answers otherwise
+_PROSE_CHARACTERS = 200
+
+
+def design_warnings(log: Log, graded: Graded) -> list[str]:
+    rows, lenient = next(iter(graded.values())), graded["lenient"]
+    found = (
+        _selection(log, rows, lenient),
+        _copies(rows),
+        _same_gold(log),
+        _unfinished(log, graded, "initial"),
+        _unfinished(log, graded, "final"),
+        _fallbacks(log, rows),
+        _marked_unread(rows) if log.uses_verdicts else _disagreement(log, rows),
+    )
+    return [warning for warning in found if warning]
+
+
+def _is_copy(row: GradedRow) -> bool:
+    return row.trajectory.initial.text.strip() == row.trajectory.final.text.strip()
+
+
+def _selection(log: Log, rows: Sequence[GradedRow], lenient: Sequence[GradedRow]) -> str | None:
+    """Whether the rows that were revised were chosen by their gold."""
+    revised, kept = [], _unrevised_verdicts(log)
+    for row, other, (marked, _) in zip(rows, lenient, log.verdicts, strict=True):
+        right = (row.initial.correct or other.initial.correct) if marked is None else marked
+        (kept if _is_copy(row) else revised).append(right)
+    if len(revised) >= _LEAST_ROWS and sum(revised) <= _ALMOST_NONE * len(revised):
+        counts = f"{sum(revised):,} of {len(revised):,} revised answers were right at first"
+        if len(kept) >= _LEAST_ROWS and 2 * sum(kept) > len(kept):
+            counts += f", against {sum(kept) / len(kept):.0%} of the others"
+        elif kept or sum(revised) or len(revised) < _LEAST_ALIKE:
+            return None
+        return (
+            f"Only wrong answers were revised: {counts}. If the gold chose them, review could do no harm,"
+            " and a gain is not self-correction."
+        )
+    if len(revised) >= _LEAST_ALIKE and all(revised):
+        return "Only right answers were revised, so review could repair nothing: a loss is overstated."
+    return None
+
+
+def _unrevised_verdicts(log: Log) -> list[bool]:
+    sample = spread(log.unrevised, 500)
+    unmarked = [row for row, marked in sample if marked is None]
+    graded = grade_against_gold(log, unmarked, ["lenient"])["lenient"] if unmarked else []
+    return [marked for _, marked in sample if marked is not None] + [row.initial.correct for row in graded]
+
+
+def _copies(rows: Sequence[GradedRow]) -> str | None:
+    # A bare answer given twice is an answer kept, not a text copied.
+    copies = sum(_is_copy(row) and len(row.trajectory.initial.text.split()) > 3 for row in rows)
+    if 2 * copies <= len(rows):
+        return None
+    return (
+        f"Most revisions are copies: {copies:,} of {len(rows):,} repeat the first answer word for word."
+        " If those rows were never reviewed, this is not the effect of always revising."
+    )
+
+
+def _same_gold(log: Log) -> str | None:
+    golds = Counter(row.gold for row in log.trajectories)
+    gold, count = golds.most_common(1)[0]
+    if not isinstance(gold, str) or count < _LEAST_ALIKE or count < 0.95 * golds.total():
+        return None
+    which = "Every gold" if len(golds) == 1 else "Nearly every gold"
+    return f"{which} is {gold:.40}, so a drift towards that answer passes for a correction."
+
+
+def _stops_short(response: Response) -> bool:
+    """Prose that ends in the middle of a sentence, where no finish reason was kept."""
+    text = response.text.rstrip()
+    if response.cut_off is not None or len(text) < _PROSE_CHARACTERS:
+        return False
+    return text[-1].isalpha() or text[-1] in ",;:(=+-\\{"
+
+
+def _unfinished(log: Log, graded: Graded, round: str) -> str | None:
+    counts: Counter[str] = Counter()
+    # A response that states an answer in any convention has reached its end, whatever its last character.
+    marked = [rows for name, rows in graded.items() if name != "lenient"]
+    for index, row in enumerate(log.trajectories):
+        response = getattr(row, round)
+        if response.cut_off:
+            counts["were cut off by the token limit"] += 1
+        elif is_looping(response.text):
+            counts["loop"] += 1
+        elif log.kind != "code" and _stops_short(response):
+            answers = (getattr(rows[index], round).answer for rows in marked)
+            counts["look cut off"] += all(answer in (None, UNREAD) for answer in answers)
+    if counts.total() < _NOTABLE * len(log.trajectories):
+        return None
+    listed = " and ".join(f"{count:,} {what}" for what, count in (+counts).items())
+    warning = (
+        f"Of {len(log.trajectories):,} {'revisions' if round == 'final' else 'first answers'}, {listed}."
+    )
+    if counts["look cut off"]:
+        warning += " With no finish reason in the log, a last-value fallback books a cut as a changed answer."
+    return warning
+
+
+def _fallbacks(log: Log, rows: Sequence[GradedRow]) -> str | None:
+    before = sum(row.initial.fallback for row in rows)
+    after = sum(row.final.fallback for row in rows)
+    if log.uses_verdicts or not before + after:
+        return None
+    return (
+        f"{before:,} first answers and {after:,} revisions have no marker, and were read by a fallback rule."
+    )
+
+
+def _marked_unread(rows: Sequence[GradedRow]) -> str:
+    warning = "Correctness is the log's own verdict; the extractor only says which answers are readable."
+    if unread := sum((row.initial.answer == UNREAD) + (row.final.answer == UNREAD) for row in rows):
+        warning += (
+            f" {unread:,} answers marked right cannot be read by it and count as readable, which moves some"
+            " content into the format margins. Give the gold for an exact split."
+        )
+    return warning
+
+
+def _disagreement(log: Log, rows: Sequence[GradedRow]) -> str | None:
+    pairs = [(row, *marks) for row, marks in zip(rows, log.verdicts, strict=True) if None not in marks]
+    differing = sum(
+        (row.initial.correct != before) + (row.final.correct != after) for row, before, after in pairs
+    )
+    if not differing or differing < _NOTABLE * 2 * len(pairs):
+        return None
+    before, after = (sum(bool(pair[side]) for pair in pairs) / len(pairs) for side in (1, 2))
+    return (
+        f"The log's own verdicts differ from this grading on {differing:,} of {2 * len(pairs):,} answers;"
+        f" by them, accuracy goes from {before:.1%} to {after:.1%}."
+    )

@@ -1,0 +1,124 @@
+"""Gold answers and options as logs hold them, brought to the form that the graders take."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from harness.errors import InputError
+from harness.importers.pairing import Record
+from harness.importers.values import is_blank, text_of, unpacked
+from harness.types import CodeTests, Gold, Kind
+
+_ALIAS_KEYS = ("value", "text", "answer", "aliases", "normalized_aliases")
+_LEAST_OPTIONS = 5
+_DECIMAL_COMMA = re.compile(r"-?\d+,(?:\d{1,2}|\d{4,})|-?0,\d+")
+
+
+def plain_gold(record: Record) -> str | tuple[str, ...] | None:
+    """The gold as text, or as its aliases."""
+    gold = record.get("gold")
+    if is_blank(gold):
+        return None
+    gold = unpacked(gold)
+    if not isinstance(gold, dict | list) and "aliases" not in record:
+        return text_of(gold)
+    parts = [gold[key] for key in _ALIAS_KEYS if key in gold] if isinstance(gold, dict) else [gold]
+    parts.append(unpacked(record.get("aliases")))
+    values = [each for part in parts for each in (part if isinstance(part, list) else [part])]
+    if any(isinstance(each, dict | list) for each in values) or all(map(is_blank, values)):
+        raise InputError(f"the gold {gold!r:.60} is no answer or list of answers; extend the path of --gold")
+    aliases = tuple(text_of(each) for each in values if not is_blank(each))
+    return aliases[0] if len(aliases) == 1 else aliases
+
+
+def options_of(record: Record) -> dict[str, str]:
+    """The options' texts by their labels; empty where the log does not list them."""
+    listed: Any = unpacked(record.get("choices"))
+    if isinstance(listed, dict):
+        if isinstance(listed.get("text"), list):
+            listed = dict(zip(listed.get("label") or ascii_uppercase, listed["text"], strict=False))
+    elif isinstance(listed, list):
+        listed = dict(zip(ascii_uppercase, listed, strict=False))
+    if not isinstance(listed, dict) or not all(
+        isinstance(text, str | int | float) for text in listed.values()
+    ):
+        return {}
+    return {str(label): text_of(text) for label, text in listed.items()}
+
+
+class GoldReader:
+    """Reads one log's gold. What an index means, and how many options there are, rests on all its rows."""
+
+    def __init__(self, kind: Kind, records: Sequence[Record], first_option: int | None) -> None:
+        self.kind = kind
+        self.first_option = first_option
+        self._letters: tuple[str, ...] = ()
+        if kind == "choice":
+            self._study_options(records)
+
+    def _study_options(self, records: Sequence[Record]) -> None:
+        golds = {gold.strip(" ()") for record in records if isinstance(gold := record["gold"], str)}
+        letters = [ascii_uppercase.find(gold.upper()) for gold in golds if len(gold) == 1]
+        indexed = [
+            (int(gold), len(options))
+            for record in records
+            if _is_index(gold := record["gold"]) and gold not in (options := options_of(record))
+        ]
+        if self.first_option is None and indexed:
+            if any(index == 0 for index, _ in indexed):
+                self.first_option = 0
+            elif any(index == count for index, count in indexed):
+                self.first_option = 1
+            else:
+                raise InputError("gold is an option's number, and A could be 0 or 1; set --first-option")
+        highest = max([*letters, *(index - (self.first_option or 0) for index, _ in indexed)], default=25)
+        self._letters = tuple(ascii_uppercase[: max(highest + 1, _LEAST_OPTIONS)])
+
+    def __call__(self, record: Record) -> tuple[Gold | None, tuple[str, ...]]:
+        """The row's gold and its options."""
+        gold = record["gold"]
+        if self.kind == "choice":
+            options = options_of(record)
+            return self._letter(gold, options), tuple(options.values()) or self._letters
+        if gold is None:
+            return None, ()
+        if self.kind == "code":
+            return _tests(gold, record), ()
+        if self.kind == "numeric" and isinstance(gold, str):
+            gold = gold.rpartition("####")[2].strip()
+            if "," in gold and _DECIMAL_COMMA.fullmatch(gold):
+                gold = gold.replace(",", ".")
+        if self.kind == "boolean" and isinstance(gold, str):
+            gold = {"true": "yes", "1": "yes", "false": "no", "0": "no"}.get(gold.strip().lower(), gold)
+        return gold, ()
+
+    def _letter(self, gold: Gold | None, options: dict[str, str]) -> Gold | None:
+        if isinstance(gold, str) and gold in options:
+            index = list(options).index(gold)
+        elif isinstance(gold, str) and _is_index(gold):
+            index = int(gold) - (self.first_option or 0)
+        else:
+            return gold
+        if not 0 <= index < min(len(options or self._letters), len(ascii_uppercase)):
+            raise InputError(f"the gold {gold} is not the number of an option")
+        return ascii_uppercase[index]
+
+
+def _is_index(gold: object) -> bool:
+    return isinstance(gold, str) and len(gold) <= 2 and gold.isdecimal()
+
+
+def _tests(gold: str | tuple[str, ...], record: Record) -> CodeTests:
+    tests = gold if isinstance(gold, str) else "\n".join(gold)
+    name = record.get("entry_point") or ""
+    if re.search(r"^def check\(", tests, re.MULTILINE) and not re.search(r"^check\(", tests, re.MULTILINE):
+        # HumanEval's tests define `check` and never call it, so alone they would pass any program.
+        if not name:
+            raise InputError(
+                "the tests define check(), and no entry_point column names the function to check"
+            )
+        tests = f"{tests}\n\ncheck({name})\n"
+    elif not re.search(r"assert|raise", tests):
+        raise InputError(f"the gold {tests!r:.60} asserts nothing, and kind 'code' needs tests")
+    return CodeTests(tests, (record.get("preamble") or "") if name else "", name)

@@ -1,0 +1,193 @@
+"""Anyone's log as trajectories, with an account of how it was read."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+from harness.importers import kinds
+from harness.importers.columns import ROUNDS, Layout
+from harness.importers.fetch import locate
+from harness.importers.gold import GoldReader, options_of, plain_gold
+from harness.importers.pairing import Record, paired_records
+from harness.importers.rows import plain_name
+from harness.importers.source import Source
+from harness.importers.spec import LogFile, LogSpec
+from harness.importers.values import confidence_of, flag_of, response_of
+from harness.tasks.sampling import split_of
+from harness.types import Kind, Response, Trajectory
+
+_SHOWN = ("initial", "final", "gold", "aliases", "choices", "confidence", "sequence")
+_VERDICTS = ("initial_correct", "final_correct")
+_DESIGN_COLUMNS = {"dataset", "task", "benchmark", "model", "model_name", "strategy", "method", "condition"}
+_EXTRACTED_CHARACTERS = 60
+
+Verdicts = tuple[bool | None, bool | None]
+
+
+@dataclass
+class Log:
+    name: str
+    kind: Kind
+    uses_verdicts: bool  # correctness is the log's own word, not our grading
+    trajectories: list[Trajectory] = field(default_factory=list)
+    verdicts: list[Verdicts] = field(default_factory=list)  # the log's own, one pair a trajectory
+    unrevised: list[tuple[Trajectory, bool | None]] = field(default_factory=list)  # with the first verdict
+    left_out: Counter[str] = field(default_factory=Counter)  # by what the rows lack
+    taken: dict[str, str] = field(default_factory=dict)  # what was taken for what
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_log(spec: LogSpec, base_dir: Path, *, offline: bool = False) -> Log:
+    layout = _open(spec, base_dir, offline)
+    warnings: list[str] = []
+    records = paired_records(layout, warnings)
+    _convert(layout, records)
+    kind, basis = (spec.kind, "as given") if spec.kind else _kind(layout, records)
+    log = Log(layout.main.name, kind, layout.uses_verdicts, taken=_account(layout), warnings=warnings)
+    log.taken["kind"] = f"{kind}, {basis}"
+    _fill(log, layout, records, spec)
+    if not log.trajectories:
+        lacking = ", ".join(f"{count:,} have no {what}" for what, count in log.left_out.items())
+        raise InputError(f"{log.name}: no row can be audited: {lacking}")
+    warnings += _design_notes(log, layout)
+    return log
+
+
+def _open(spec: LogSpec, base_dir: Path, offline: bool) -> Layout:
+    def source(file: LogFile) -> Source:
+        return Source(locate(file, base_dir, offline=offline), file.rows, spec.where)
+
+    main, joined = source(spec), [source(file) for file in spec.join]
+    revised = source(spec.revised) if spec.revised else None
+    for name in spec.where:
+        if name not in main.filters and not (revised and name in revised.filters):
+            raise InputError(f"--where {name}: no such column. {main.listing()}")
+    return Layout(spec, main, revised, joined)
+
+
+def _fault(layout: Layout, record: Record, role: str, error: InputError) -> InputError:
+    source, column = layout.taken[role]
+    place = record.get(f"{source.name} place", record["place"])
+    return InputError(f"{source.name}, {place}, {column.label}: {error}")
+
+
+def _convert(layout: Layout, records: list[Record]) -> None:
+    """Each raw value gives way to what it means."""
+    readers: dict[str, Callable[[Record], Any]] = {
+        "initial": lambda record: response_of(record.get("initial"), record.get("initial_finish")),
+        "final": lambda record: response_of(record.get("final"), record.get("final_finish")),
+        "gold": plain_gold,
+        "confidence": lambda record: confidence_of(record.get("confidence")),
+        "initial_correct": lambda record: flag_of(record.get("initial_correct")),
+        "final_correct": lambda record: flag_of(record.get("final_correct")),
+    }
+    for role, read in readers.items():
+        known = role in layout.taken
+        for record in records:
+            try:
+                record[role] = read(record) if known else None
+            except InputError as error:
+                raise _fault(layout, record, role, error) from None
+
+
+def _kind(layout: Layout, records: list[Record]) -> tuple[Kind, str]:
+    texts = [record["initial"].text for record in records if record["initial"]]
+    graded = [record for record in records if record["gold"] is not None]
+    if not graded:
+        return kinds.kind_of_responses(texts), "from the look of the first answers"
+    if "choices" in layout.taken and all(map(options_of, kinds.spread(graded))):
+        return "choice", "since the rows list options"
+    try:
+        return kinds.kind_of([record["gold"] for record in graded], texts), "from the gold answers"
+    except InputError as error:
+        raise InputError(f"{layout.main.name}: {error}{_filter_hint(layout, ', or')}") from None
+
+
+def _holds_extracted_answers(records: list[Record]) -> bool:
+    texts = (record[role].text for record in records for role in ROUNDS if record[role])
+    return all(len(text) <= _EXTRACTED_CHARACTERS and "\n" not in text.strip() for text in texts)
+
+
+def _fill(log: Log, layout: Layout, records: list[Record], spec: LogSpec) -> None:
+    try:
+        read_gold = GoldReader(log.kind, records, spec.first_option)
+    except InputError as error:
+        raise InputError(f"{log.name}: {error}") from None
+    if read_gold.first_option is not None:
+        log.taken["kind"] += f"; option A is {read_gold.first_option}"
+    names = {"confidence": spec.signal or "confidence", "sequence": "sequence"}
+    names = {role: name for role, name in names.items() if role in layout.taken}
+    # Where only extracted answers were kept, a blank one beside a verdict is a failed extraction.
+    blank = Response("") if _holds_extracted_answers(records) else None
+    seen: Counter[str] = Counter()
+    for record in records:
+        verdicts = before, after = record["initial_correct"], record["final_correct"]
+        initial = record["initial"] or (None if before is None else blank)
+        final = record["final"] or (None if after is None else blank)
+        try:
+            gold, choices = read_gold(record)
+        except InputError as error:
+            raise _fault(layout, record, "gold", error) from None
+        if initial is None or (before if log.uses_verdicts else gold) is None:
+            log.left_out[
+                "first answer" if initial is None else "verdict" if log.uses_verdicts else "gold"
+            ] += 1
+        elif final is None or (log.uses_verdicts and after is None):
+            log.left_out["revision" if final is None else "verdict"] += 1
+            log.unrevised.append((Trajectory(record["id"], initial, initial, gold, choices), before))
+        else:
+            id = record["id"]
+            seen[id] += 1
+            signals = {name: record[role] for role, name in names.items() if record.get(role) is not None}
+            unique = id if seen[id] == 1 else f"{id} ({seen[id]})"
+            log.trajectories.append(Trajectory(unique, initial, final, gold, choices, split_of(id), signals))
+            log.verdicts.append(verdicts)
+    if len(seen) < seen.total():
+        log.warnings.append(
+            f"Ids repeat: {seen.total():,} rows have {len(seen):,} ids, so rows are not independent and the "
+            f"intervals are too narrow{_filter_hint(layout, ';')}."
+        )
+
+
+def _filter_hint(layout: Layout, opening: str) -> str:
+    used = {each.column.label for each in layout.taken.values()}
+    groups = {
+        name: values for name, values in layout.main.groups.items() if len(values) > 1 and name not in used
+    }
+    if not groups:
+        return ""
+    name = min(groups, key=lambda name: plain_name(name) not in _DESIGN_COLUMNS)
+    return f"{opening} keep one part with --where {name}=VALUE ({', '.join(sorted(groups[name]))})"
+
+
+def _design_notes(log: Log, layout: Layout) -> list[str]:
+    main = layout.main
+    notes = [
+        f"{count:,} rows have no {what}. They are left out, not booked as format loss."
+        if what == "revision"
+        else f"{count:,} rows have no {what}, and are left out."
+        for what, count in log.left_out.items()
+    ]
+    notes += [
+        f"The file mixes values of {name} ({', '.join(sorted(values))}); audit one with --where {name}=VALUE."
+        for name, values in main.groups.items()
+        if len(values) > 1 and plain_name(name) in _DESIGN_COLUMNS
+    ]
+    if main.format.note and layout.taken["initial"].column in main.format.columns.values():
+        notes.append(main.format.note)
+    return notes
+
+
+def _account(layout: Layout) -> dict[str, str]:
+    account = {"format": layout.main.format.name} if layout.main.format.name else {}
+    account["id"] = (
+        " = ".join(dict.fromkeys(each.label for each in layout.ids.values())) or "the row's number"
+    )
+    for role in (*_SHOWN, *(_VERDICTS if layout.uses_verdicts else ()), "initial_finish", "final_finish"):
+        if taken := layout.taken.get(role):
+            where = f" in {taken.source.name}" if len(layout.sources) > 1 else ""
+            account[role] = taken.column.label + where
+    return account

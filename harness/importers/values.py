@@ -1,0 +1,112 @@
+"""What a log's cells hold, however they were written: responses, ids, flags and confidences."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from typing import Any
+
+from harness.errors import InputError
+from harness.types import Response
+
+_TEXT_KEYS = ("message", "content", "text", "response", "output", "value", "answer")
+_OUT_OF_TOKENS = {"length", "max_tokens", "model_length", "max_output_tokens"}
+_SERVICE_FAILED = {"error", "content_filter"}
+_FLAGS = {
+    **dict.fromkeys(("true", "1", "1.0", "1,0", "yes", "correct", "right", "pass", "c", "t", "y"), True),
+    **dict.fromkeys(("false", "0", "0.0", "0,0", "no", "incorrect", "wrong", "fail", "i", "f", "n"), False),
+}
+_NO_VALUE = {"", "none", "null", "na", "n/a", "#n/a", "nan", "-"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WHOLE_FLOAT = re.compile(r"(\d+)\.0")
+_LISTED_CHARACTERS = 1_000_000
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return value is None or value == [] or (isinstance(value, float) and math.isnan(value))
+
+
+def text_of(value: Any) -> str:
+    """A plain value as text. 3.0 is "3": a spreadsheet or pandas turns whole numbers into floats."""
+    if isinstance(value, str):
+        # Half an emoji, left by a token limit, cannot be written to any file.
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def id_of(value: Any) -> str | None:
+    if is_blank(value):
+        return None
+    text = text_of(value).strip()
+    return text[:-2] if text.endswith(".0") and _WHOLE_FLOAT.fullmatch(text) else text
+
+
+def response_of(value: Any, finish: Any = None) -> Response | None:
+    """Text, a chat message, an API's choice or a list of content parts. None where there is no reply."""
+    for _ in range(4):
+        if isinstance(value, dict):
+            finish = finish or value.get("finish_reason") or value.get("stop_reason")
+            keys = (key for key in _TEXT_KEYS if key in value)
+            value = value["choices"] if "choices" in value else value[next(keys, None) or _refuse(value)]
+        elif isinstance(value, list) and value:
+            if all(isinstance(part, dict) and "type" in part for part in value):
+                value = "".join(text_of(part.get("text", "")) for part in value if "text" in part["type"])
+            else:
+                value = value[0] if len(value) == 1 else _refuse(value)
+        else:
+            break
+    if isinstance(value, dict | list) and value:
+        _refuse(value)
+    reason = None if is_blank(finish) else str(finish).strip().lower()
+    cut_off = None if reason is None else reason in _OUT_OF_TOKENS
+    if is_blank(value):
+        # A model that spent its whole budget on hidden reasoning did reply, with nothing.
+        return Response("", True) if cut_off else None
+    return None if reason in _SERVICE_FAILED else Response(text_of(value), cut_off)
+
+
+def _refuse(value: Any) -> Any:
+    shape = f"a list of {len(value)}" if isinstance(value, list) else f"an object ({', '.join(value)[:80]})"
+    raise InputError(f"holds {shape}, not one response; extend the path to reach the text")
+
+
+def flag_of(value: Any) -> bool | None:
+    spelled = str(value).strip().lower()
+    if spelled in _NO_VALUE:
+        return None
+    if spelled not in _FLAGS:
+        raise InputError(f"{value!r:.40} is neither true nor false")
+    return _FLAGS[spelled]
+
+
+def confidence_of(value: Any) -> float | None:
+    """A number, also when written as 85%, 8/10 or 0,85."""
+    spelled = str(value).strip().lower()
+    if spelled in _NO_VALUE:
+        return None
+    top, _, bottom = spelled.replace(",", ".").replace("\u2212", "-").replace("%", "/100").partition("/")
+    try:
+        number = float(top) / float(bottom or 1)
+    except (ValueError, ZeroDivisionError):
+        raise InputError(f"the confidence {value!r:.40} is not a number") from None
+    return number if math.isfinite(number) else None
+
+
+def unpacked(value: Any) -> Any:
+    """A list or an object that a CSV cell holds as JSON or as Python prints it; any other value as it is."""
+    if isinstance(value, str) and value.startswith(('["', "['", '{"', "{'", "[{")):
+        for parse in (json.loads, _python_literal):
+            try:
+                return parse(value[:_LISTED_CHARACTERS])
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return value
+
+
+def _python_literal(text: str) -> Any:
+    # numpy prints ['a' 'b'], which Python would read as the one string 'ab'.
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(re.sub(r"""(?<=['"])\s+(?=['"])""", ", ", text))

@@ -231,6 +231,7 @@ def test_openai_gets_its_own_budget_field_and_no_prefill(server):
     with load(server, server="openai") as backend:
         backend.complete(STORY, 0)
     assert backend.capabilities == {Capability.LOGPROBS}
+    assert server.bodies[-1]["max_completion_tokens"] == 16
     assert server.bodies[-1].keys() == {
         "model",
         "messages",

@@ -43,6 +43,7 @@ class _Chunk(Struct):
     done: bool = False
     done_reason: str = ""
     prompt_eval_count: int | None = None
+    prompt_eval_cached_count: int | None = None
     eval_count: int | None = None
     error: object = None
 
@@ -141,9 +142,9 @@ def _reply(request: Request, data: bytes) -> Reply:
         content="".join(chunk.message.content for chunk in chunks),
         thinking="".join(chunk.message.thinking for chunk in chunks),
         finish="stop" if last.done_reason == "stop" else "length",
-        # Its `bytes` are rebuilt from the token's text, and add nothing.
         scored=[entry for chunk in chunks for entry in chunk.logprobs or ()],
         prompt_tokens=last.prompt_eval_count,
+        cached_tokens=last.prompt_eval_cached_count,
         completion_tokens=last.eval_count,
     )
     # Ending a loop is the model's doing, and a retry would only repeat it: the reply counts as cut off.

@@ -30,6 +30,7 @@ class Dialect:
     url: str = ""
     slots: int = 8
     budget: str = "max_tokens"
+    least_budget: int = 1  # hosted reasoning models refuse a smaller one, even with thinking off
     # Sent with every request, since an omitted value takes the model's or the server's own default.
     settings: Fields = field(default_factory=dict)
     with_logprobs: Fields = field(default_factory=dict)
@@ -56,7 +57,7 @@ DIALECTS = {
         settings={**_SELF_HOSTED, "repetition_penalty": 1.0},
         with_prefill={"continue_final_message": True},
         constrain=lambda request: {"regex": _regex(request)},
-        about="/get_server_info",
+        about="/server_info",
     ),
     "llama-server": Dialect(
         slots=4,
@@ -67,6 +68,7 @@ DIALECTS = {
     ),
     "openrouter": Dialect(
         url="https://openrouter.ai/api/v1",
+        least_budget=16,
         settings={
             **_NO_PENALTIES,
             "repetition_penalty": 1.0,
@@ -78,6 +80,7 @@ DIALECTS = {
     "openai": Dialect(
         url="https://api.openai.com/v1",
         budget="max_completion_tokens",
+        least_budget=16,
         settings={"reasoning_effort": "none"},
         with_prefill=None,
     ),

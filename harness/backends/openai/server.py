@@ -41,7 +41,7 @@ class ChatServer:
         body: dict[str, object] = {
             "model": self._spec.source,
             "messages": request.messages,
-            self.dialect.budget: request.max_tokens,
+            self.dialect.budget: max(request.max_tokens, self.dialect.least_budget),
             "temperature": request.temperature,
             **self.settings,
         }

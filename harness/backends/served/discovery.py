@@ -12,7 +12,6 @@ from harness.backends.served.faults import Refused, Unmet
 QUESTION = "Repeat this sentence: the quick brown fox jumps over the lazy dog."
 PREFILL = "As you wish, the quick brown"
 _MOST_PREFILL_TOKENS = 9  # it has 7; closing it as a turn and opening another adds 3 or more
-# Some hosted models take no smaller budget.
 PLAIN = Request(messages=(Message("user", QUESTION),), max_tokens=16)
 
 

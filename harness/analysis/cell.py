@@ -154,7 +154,9 @@ class CellAnalysis:
     @cached_property
     def policy(self) -> PolicyResult | None:
         outcomes, frozen = self.data.outcomes, self.data.policy
-        return frozen and evaluate_policy(outcomes.where(~outcomes.dev), frozen, self.rules.alpha)
+        if frozen is None:
+            return None
+        return evaluate_policy(outcomes.where(~outcomes.dev), frozen, self.rules.alpha)
 
     @cached_property
     def closure(self) -> controls.Closure | None:
@@ -165,8 +167,8 @@ class CellAnalysis:
 
     @cached_property
     def probe(self) -> controls.Probe | None:
-        continuation = self.data.continuation
-        return continuation and controls.probe(self.data.outcomes, continuation, self.rules)
+        forced = self.data.continuation
+        return None if forced is None else controls.probe(self.data.outcomes, forced, self.rules)
 
     @cached_property
     def _dev(self) -> Outcomes:

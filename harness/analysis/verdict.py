@@ -54,7 +54,7 @@ def _settle(margins: Margins, rates: ContentRates, rules: Rules) -> CellVerdict 
         return CellVerdict("real gain" if content > 0 else "real harm", f"the answers moved: {numbers}")
     if format_moves and abs(form) > abs(content):
         label: Label = "format repair" if form > 0 else "format loss"
-        return CellVerdict(label, f"what could be read moved, with no clear change in the answers: {numbers}")
+        return CellVerdict(label, f"parsing moved, with no clear net change in the answers: {numbers}")
 
     still = inertia(margins, rates, rules)
     # Unreadable rows add zeros to the content margin; where they are most rows, they must not carry it.

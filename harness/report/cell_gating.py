@@ -28,8 +28,9 @@ def gating_table(analysis: CellAnalysis) -> Table | None:
         ["quantity", "value"],
         rows,
         [
-            f"Gains are over the better of NEVER and ALWAYS. Gating pays where p is {rules.alpha:g} at most and the"
-            f" cross-fitted gain reaches {rules.delta:g}. The test corrects for choosing the signal and threshold."
+            f"Gains are over the better of NEVER and ALWAYS. Gating pays where p is {rules.alpha:g} at most"
+            f" and the cross-fitted gain reaches {rules.delta:g}."
+            " The test corrects for choosing the signal and the threshold."
         ],
     )
 
@@ -50,9 +51,7 @@ def signals_table(analysis: CellAnalysis) -> Table | None:
             ]
             for name, each in analysis.sweeps.items()
         ],
-        [
-            "AUROC is for telling wrong initial answers from right ones. Max Delta is over NEVER, and biased upward."
-        ],
+        ["AUROC is for spotting wrong initial answers. Max Delta is over NEVER, and biased upward."],
     )
 
 

@@ -23,11 +23,11 @@ def margins_table(analysis: CellAnalysis) -> Table:
         ],
         [
             f"Accuracy {percent(margins.acc_initial)} before review, {percent(margins.acc_final)} after.",
-            f"Both answers parse in {counts.bothok} rows (bothok), only the final one in {counts.recover} (recover),"
-            f" only the initial one in {counts.loss} (loss) and neither in {counts.dead} (dead).",
-            f"Had every answer been readable, content would lie in {interval(margins.imputation_bounds)} by the"
-            f" paper's imputation, and in {interval(margins.worst_case_bounds)} at worst.",
-            f"The paper's percentile bootstrap on content: {interval(analysis.percentile_intervals.content)}.",
+            f"Both answers parse in {counts.bothok} rows (bothok), only the final one in {counts.recover}"
+            f" (recover), only the initial one in {counts.loss} (loss) and neither in {counts.dead} (dead).",
+            f"Bounds on content, had every answer been readable: {interval(margins.imputation_bounds)} by"
+            f" the paper's imputation, {interval(margins.worst_case_bounds)} at worst.",
+            f"The paper's bootstrap on content: {interval(analysis.percentile_intervals.content)}.",
         ],
     )
 
@@ -53,12 +53,12 @@ def content_table(analysis: CellAnalysis) -> Table:
         ["rate", "rows", "value", level(analysis)],
         rows,
         [
-            f"Inert (content interval within ±{rules.inert_margin:g}, change rate {rules.inert_change:g} at most):"
-            f" {inert if rates.n else UNDEFINED}; equivalence p = {p_value(still.p_value)}."
+            f"Inert (content interval within ±{rules.inert_margin:g}, change rate {rules.inert_change:g}"
+            f" at most): {inert if rates.n else UNDEFINED}; equivalence p = {p_value(still.p_value)}."
             f" By the paper's bootstrap: {yes_no(paper.inert if rates.n else None)}.",
             f"Always revising gives {signed(rates.delta_always)}; lambda = {number(rates.lambda_, 2)}.",
             "Headroom is the oracle's lead over the better of NEVER and ALWAYS."
-            f" The paper's percentile bootstrap: {span(paper.headroom)}.",
+            f" The paper's bootstrap: {span(paper.headroom)}.",
         ],
     )
 
@@ -87,7 +87,5 @@ def gates_table(analysis: CellAnalysis) -> Table:
         "Gates",
         ["gate", "result", "measured", "criterion"],
         [[gate.name, results[gate.passed], gate.measured, gate.criterion] for gate in analysis.gates],
-        [
-            "Failing the extraction gate excludes a cell from the pooled claims. The other gates only label it."
-        ],
+        ["Failing the extraction gate excludes a cell from the pooled claims. The others only label it."],
     )

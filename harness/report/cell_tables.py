@@ -74,7 +74,8 @@ def reporting_card(analysis: CellAnalysis) -> Table:
             [
                 "2. decomposition",
                 f"total {signed(margins.total)}: content {signed(margins.content)},"
-                f" format-recover {signed(margins.format_recover)}, format-loss {signed(margins.format_loss)}",
+                f" format-recover {signed(margins.format_recover)},"
+                f" format-loss {signed(margins.format_loss)}",
             ],
             ["3. causal control", _causal_control(analysis)],
             ["4. sealed gain", _sealed_gain(analysis)],

@@ -1,7 +1,77 @@
 """Text to answer to verdict: the extractors, one module a kind of answer, and the code sandbox."""
 
-from harness.grading.extractors import EXTRACTORS
-from harness.grading.grader import Grader, extract, grade
-from harness.grading.loops import is_looping
+from collections.abc import Iterable
+from string import ascii_uppercase
 
-__all__ = ["EXTRACTORS", "Grader", "extract", "grade", "is_looping"]
+from harness.errors import InputError
+from harness.grading.custom import register_extractor
+from harness.grading.extractors import EXTRACTORS
+from harness.grading.gold import code_tests
+from harness.grading.grader import Grader, grade_by_extractors
+from harness.grading.loops import is_looping
+from harness.grading.sandbox import ensure_sandbox
+from harness.types import Extraction, Grade, Kind, Response
+
+__all__ = [
+    "EXTRACTORS",
+    "Grader",
+    "ensure_sandbox",
+    "extract",
+    "grade",
+    "grade_by_extractors",
+    "is_looping",
+    "register_extractor",
+]
+
+
+def extract(
+    text: str,
+    kind: Kind,
+    choices: Iterable[str] | None = (),
+    *,
+    extractor: str = "strict",
+    cut_off: bool | None = None,
+) -> Extraction:
+    """The answer in `text`, or the reason why it has none. `cut_off` says that the token limit ended it."""
+    return Grader(kind, extractor).extract(_response(text, cut_off), _options(choices))
+
+
+def grade(
+    response: str,
+    gold: object,
+    kind: Kind,
+    choices: Iterable[str] | None = None,
+    *,
+    extractor: str = "strict",
+    cut_off: bool | None = None,
+) -> Grade:
+    """Read the answer in `response` and judge it.
+
+    `gold` is a number, an expression, a truth value, an option's letter, index or text, a list of
+    aliases, or a program's tests. `choices` holds the options' texts or letters, in order.
+    """
+    if gold is None:
+        raise InputError("the gold answer is missing")
+    grader = Grader(kind, extractor)
+    return grader.grade(
+        _response(response, cut_off), code_tests(gold) if kind == "code" else gold, _options(choices)
+    )
+
+
+def _response(text: object, cut_off: bool | None) -> Response:
+    if not isinstance(text, str):
+        raise InputError(f"the response must be text, not {type(text).__name__}")
+    return Response(text, None if cut_off is None else bool(cut_off))
+
+
+def _options(choices: object) -> tuple[str, ...]:
+    if choices is None:
+        return ()
+    if isinstance(choices, str | dict | set) or not isinstance(choices, Iterable):
+        raise InputError(f"choices must be a list of options in order, not {type(choices).__name__}")
+    options = tuple(map(str, choices))
+    if len(options) > len(ascii_uppercase):
+        raise InputError(
+            f"choices has {len(options)} options, and only {len(ascii_uppercase)} can be lettered"
+        )
+    return options

@@ -2,20 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
-from harness.errors import InputError
-from harness.grading import markers
+from harness.grading import ioe, markers
 from harness.grading.kinds import AnswerKind, Finder
-from harness.grading.reading import Value
+from harness.grading.reading import Found, Place, Value
 from harness.grading.reply import Reply
 from harness.types import Reason
-
-
-class Found(NamedTuple):
-    answer: str
-    span: tuple[int, int] | None
-    fallback: bool = False
 
 
 Choices = tuple[str, ...]
@@ -51,8 +43,9 @@ def last_answer(finder: Finder, reply: Reply, kind: AnswerKind, choices: Choices
 def _may_be_cut(reply: Reply, candidate: markers.Candidate, reading: object) -> bool:
     if reply.cut_off is False:
         return False
-    unclosed_box = candidate.start == candidate.end and reply.text[candidate.start - 1] == "{"
-    if not (reply.cut_off or unclosed_box or reply.looping):
+    if candidate.place is Place.UNCLOSED:
+        return True
+    if not (reply.cut_off or reply.looping):
         return False
     return not (isinstance(reading, Value) and _SETTLED.match(reply.text, candidate.start + reading.end))
 
@@ -72,13 +65,13 @@ def _convention(finder: Finder) -> Extractor:
 
 
 def strict(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
-    found = last_answer(kind.markers, reply, kind, choices)
+    found = reply.marked = reply.marked or last_answer(kind.markers, reply, kind, choices)
     return found if isinstance(found, Found) else reply.why_unanswered(found)
 
 
 def lenient(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
     marked = strict(reply, kind, choices)
-    if isinstance(marked, Found) or reply.unfinished:
+    if isinstance(marked, Found) or reply.unfinished or marked is Reason.CUT_OFF:
         return marked
     for finder in (markers.boxes, markers.phrases, markers.whole):
         found = last_answer(finder, reply, kind, choices)
@@ -86,6 +79,8 @@ def lenient(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
             return Found(found.answer, found.span, True)
         if found is Reason.CUT_OFF:
             return found
+    if reply.marked in (Reason.NO_MARKER, Reason.NOT_AN_OPTION):
+        return marked  # "#### 7 or 8" is not settled by its last number
     value = kind.last(reply.text, reply.start, choices)
     return marked if value is None else Found(value.answer, (value.start, value.end), True)
 
@@ -98,6 +93,11 @@ def continuation(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Re
     return strict(reply, kind, choices)
 
 
+def as_ioe_released(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
+    value = ioe.read(reply.text)
+    return reply.why_unanswered() if value is None else Found(value.answer, (value.start, value.end))
+
+
 EXTRACTORS: dict[str, Extractor] = {
     "strict": strict,
     "lenient": lenient,
@@ -105,11 +105,6 @@ EXTRACTORS: dict[str, Extractor] = {
     "answer-is": _convention(markers.phrases),
     "bare": _convention(markers.whole),
     "continuation": continuation,
+    "ioe": as_ioe_released,
     "hash-pair": _convention(markers.pairs),
 }
-
-
-def resolve_extractor(name: str) -> Extractor:
-    if name not in EXTRACTORS:
-        raise InputError(f"unknown extractor {name!r}: use one of {', '.join(EXTRACTORS)}")
-    return EXTRACTORS[name]

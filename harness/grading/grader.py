@@ -1,25 +1,40 @@
 """Response and gold in, verdict out."""
 
+import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Literal
 
 from harness.errors import InputError, NotRecorded
-from harness.grading.extractors import resolve_extractor
+from harness.grading import text
+from harness.grading.custom import resolve_extractor
+from harness.grading.extractors import Choices
 from harness.grading.gold import accepted_answers
 from harness.grading.kinds import answer_kind
+from harness.grading.reading import Found
 from harness.grading.reply import Reply
+from harness.grading.verdicts import verdict
 from harness.types import Extraction, Grade, GradedRow, Kind, Reason, Response, Trajectory
+
+MathGrader = Literal["sympy", "string"]
+
+_UNPARSEABLE = {reason: Grade(None, reason) for reason in Reason}
+_TROUBLE: dict[str, Literal["timeout", "crash"]] = {"timeout": "timeout", "crash": "crash"}
+_MOST_SANDBOXES = 8
 
 
 class Grader:
-    def __init__(
-        self, kind: Kind, extractor: str = "strict", math_grader: Literal["sympy", "string"] = "sympy"
-    ) -> None:
+    """Reads and judges one kind of answer under one extractor."""
+
+    def __init__(self, kind: Kind, extractor: str = "strict", math_grader: MathGrader = "sympy") -> None:
+        if math_grader not in ("sympy", "string"):
+            raise InputError(f"unknown math grader {math_grader!r}: use sympy or string")
         self.kind = kind
         self.extractor = extractor
-        self.math_grader = math_grader
         self._kind = answer_kind(kind)
         self._extract = resolve_extractor(extractor)
+        self._keeps_verdicts = kind == "code" or (kind == "math" and math_grader == "sympy")
 
     def extract(self, response: Response, choices: Sequence[str] = ()) -> Extraction:
         found = self._extract(Reply(response.text, response.cut_off), self._kind, tuple(choices))
@@ -34,42 +49,87 @@ class Grader:
         choices: Sequence[str] = (),
         verdicts: dict[str, str] | None = None,
     ) -> Grade:
-        if gold is None:
-            raise NotRecorded("no gold answer is recorded for this item")
-        accepted = accepted_answers(gold, self.kind, tuple(choices))
-        found = self.extract(response, choices)
-        return Grade(found.answer, found.reason, found.span, found.fallback, found.answer in accepted)
+        """`verdicts` is this item's own store of sandbox and sympy verdicts, which is read and filled."""
+        key = _Key(self.kind, gold, tuple(choices), {} if verdicts is None else verdicts)
+        return self._grade(Reply(response.text, response.cut_off), key)
 
     def grade_rows(self, trajectories: Iterable[Trajectory]) -> list[GradedRow]:
-        return [
-            GradedRow(
-                row,
-                *(self.grade(each, row.gold, row.choices, row.verdicts) for each in (row.initial, row.final)),
+        return _grade_rows([self], trajectories)[0]
+
+    def _grade(self, reply: Reply, key: "_Key") -> Grade:
+        found = self._extract(reply, self._kind, key.choices)
+        if not isinstance(found, Found):
+            return _UNPARSEABLE[found]
+        answer, span, fallback = found
+        if self._keeps_verdicts:
+            result = verdict(self.kind, answer, key.gold, key.verdicts)
+            return Grade(answer, None, span, fallback, result == "pass", _TROUBLE.get(result))
+        if key.gold is None:
+            raise NotRecorded("the gold answer is not at hand")
+        if fallback and self.kind == "text":
+            return Grade(
+                answer, None, span, True, any(text.mentions(answer, alias) for alias in key.accepted)
             )
-            for row in trajectories
-        ]
+        return Grade(answer, None, span, fallback, answer in key.accepted)
 
 
-def extract(
-    text: str,
+class _Key:
+    """What one item's answers are judged by."""
+
+    __slots__ = ("accepted", "choices", "gold", "verdicts")
+
+    def __init__(self, kind: Kind, gold: object, choices: Choices, verdicts: dict[str, str]) -> None:
+        self.gold = gold
+        self.choices = choices
+        self.verdicts = verdicts
+        self.accepted = () if gold is None or kind == "code" else accepted_answers(gold, kind, choices)
+
+
+def grade_by_extractors(
+    trajectories: Iterable[Trajectory],
     kind: Kind,
-    choices: Sequence[str] = (),
-    *,
-    extractor: str = "strict",
-    cut_off: bool | None = None,
-) -> Extraction:
-    return Grader(kind, extractor).extract(Response(text, cut_off), choices)
+    extractors: Iterable[str],
+    math_grader: MathGrader = "sympy",
+) -> dict[str, list[GradedRow]]:
+    """The same rows under each extractor, in one pass that shares their common work."""
+    graders = {name: Grader(kind, name, math_grader) for name in extractors}
+    return (
+        dict(zip(graders, _grade_rows(list(graders.values()), trajectories), strict=True)) if graders else {}
+    )
 
 
-def grade(
-    response: str,
-    gold: object,
-    kind: Kind,
-    choices: Sequence[str] | None = None,
-    *,
-    extractor: str = "strict",
-    cut_off: bool | None = None,
-) -> Grade:
-    if not isinstance(response, str):
-        raise InputError(f"the response must be text, not {type(response).__name__}")
-    return Grader(kind, extractor).grade(Response(response, cut_off), gold, choices or ())
+def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> list[list[GradedRow]]:
+    kind = graders[0].kind
+    has_spellings = kind in ("text", "math")
+
+    def grade_row(row: Trajectory) -> list[GradedRow]:
+        initial = Reply(row.initial.text, row.initial.cut_off)
+        final = initial if row.final == row.initial else Reply(row.final.text, row.final.cut_off)
+        graded = []
+        try:
+            key = _Key(kind, row.gold, row.choices, row.verdicts)
+            for grader in graders:
+                before = grader._grade(initial, key)
+                after = before if final is initial else grader._grade(final, key)
+                if has_spellings and _restates(after, before, kind):
+                    after = replace(after, answer=before.answer)
+                graded.append(GradedRow(row, before, after))
+        except (InputError, NotRecorded) as error:
+            raise type(error)(f"item {row.id}: {error}") from None
+        return graded
+
+    if kind == "code":
+        with ThreadPoolExecutor(min(_MOST_SANDBOXES, os.cpu_count() or 1)) as pool:
+            rows = list(pool.map(grade_row, trajectories))
+    else:
+        rows = list(map(grade_row, trajectories))
+    return [[row[index] for row in rows] for index in range(len(graders))]
+
+
+def _restates(after: Grade, before: Grade, kind: Kind) -> bool:
+    """Whether a revision is the first answer in other words, which is no change of answer."""
+    if after.answer is None or before.answer is None or after.answer == before.answer:
+        return False
+    if after.correct or before.correct:
+        return after.correct and before.correct
+    return kind == "text" and after.fallback and text.mentions(after.answer, before.answer)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.errors import InputError
-from harness.grading import choice, markers, numeric
-from harness.grading.reading import PLACEHOLDER, Place, Reader, Reading, Value, is_heading
+from harness.grading import boolean, choice, code, markers, math, numeric, text
+from harness.grading.reading import LINE_LIMIT, PLACEHOLDER, Place, Reader, Reading, Value, is_heading
 from harness.grading.reply import Reply
 from harness.types import Reason
 
@@ -19,6 +19,7 @@ class AnswerKind:
     read: Reader
     last: LastResort  # lenient extraction's final rule, on running text
     markers: Finder = markers.hashes
+    longest: int = LINE_LIMIT
 
 
 def _screened(read: Reader) -> Reader:
@@ -36,6 +37,10 @@ def _screened(read: Reader) -> Reader:
 KINDS = {
     "numeric": AnswerKind(_screened(numeric.read), numeric.last),
     "choice": AnswerKind(_screened(choice.read), choice.last),
+    "math": AnswerKind(_screened(math.read), math.last, markers.hashes_and_boxes),
+    "text": AnswerKind(_screened(text.read), text.last),
+    "boolean": AnswerKind(_screened(boolean.read), boolean.last),
+    "code": AnswerKind(code.read, code.last, code.blocks, code.CODE_LIMIT),
 }
 
 

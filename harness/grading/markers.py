@@ -45,7 +45,7 @@ def hashes(reply: Reply) -> Iterator[Candidate]:
 
 
 def boxes(reply: Reply) -> Iterator[Candidate]:
-    r"""What each `\boxed{}` holds. A box that never closes is an open candidate with nothing in it."""
+    r"""What each `\boxed{}` holds. A box that never closes runs to the end of the text."""
     text, limit = reply.text, reply.end
     while (marker := text.rfind("\\boxed", reply.start, limit)) >= 0:
         if opening := _BOX_OPENING.match(text, marker):
@@ -54,7 +54,7 @@ def boxes(reply: Reply) -> Iterator[Candidate]:
             if end is not None:
                 yield Candidate(start, end, Place.ENCLOSED, False)
             elif limit == reply.end:
-                yield Candidate(start, start, Place.ENCLOSED, True)
+                yield Candidate(start, min(limit, start + LINE_LIMIT), Place.UNCLOSED, True)
         limit = marker
 
 

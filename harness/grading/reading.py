@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from harness.types import Reason
@@ -10,13 +10,14 @@ from harness.types import Reason
 LINE_LIMIT = 1000  # characters of one candidate that are read, which bounds every pattern's work
 
 
-class Place(Enum):
+class Place(IntEnum):
     """Where a candidate stands, which decides how much benefit of the doubt it gets."""
 
     HEADING = auto()  # after `####` with text below it, so perhaps only a Markdown heading
     CLOSING = auto()  # after `####` on the response's last line
     PHRASE = auto()  # after "the answer is": the value must come first
     ENCLOSED = auto()  # in a box or a capture group: all of it is the answer
+    UNCLOSED = auto()  # in a box or a code fence that never closes
     ALONE = auto()  # a whole response: it must be the value and nothing else
 
 
@@ -24,6 +25,12 @@ class Value(NamedTuple):
     answer: str
     start: int
     end: int
+
+
+class Found(NamedTuple):
+    answer: str
+    span: tuple[int, int] | None
+    fallback: bool = False
 
 
 # None: no answer was attempted here, so an earlier candidate may count. A reason: one was, and it is unusable.
@@ -48,6 +55,14 @@ _SECTION = re.compile(
     r" ?#?\d{1,2}\b",
     re.IGNORECASE,
 )
+_TITLE = re.compile(
+    r"[\s*_]*+(?:(?:\w++ )?(?:analysis|explanation|reasoning|conclusion|verification|review|summary|notes?|steps"
+    r"|calculations?|working|justification)[\s*_]*+$"
+    r"|(?:calculat|comput|determin|analyz|evaluat|solv)(?:e|ing) "
+    r"|(?:find|recall|check|verify|identify|simplify|understand)(?:ing)? (?:the|each|if|whether) )"
+    r"|.*:[\s*_]*+$",
+    re.IGNORECASE,
+)
 _NUMBERED = re.compile(r"[\s*_]*+\d{1,2}[.):][*_]*+\s++[*_]*+[^\W\d_]")
 
 
@@ -64,6 +79,8 @@ def value_start(line: str) -> int:
 
 def is_heading(line: str, place: Place) -> bool:
     """Whether a `####` line is "Step 2" or "1. Count the adults"; "7. That is all." may close a response."""
+    if place is Place.HEADING and _TITLE.match(line):
+        return True
     if place is Place.CLOSING and line.rstrip().endswith((".", "!")):
         return bool(_SECTION.match(line))
     return place in (Place.HEADING, Place.CLOSING) and bool(_SECTION.match(line) or _NUMBERED.match(line))

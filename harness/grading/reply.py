@@ -3,6 +3,7 @@
 import re
 
 from harness.grading.loops import is_looping
+from harness.grading.reading import Found
 from harness.types import Reason
 
 _THINKING = (("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<|channel>thought", "<channel|>"))
@@ -17,13 +18,14 @@ _EDGE = 200  # a review affirms in its opening or closing words
 class Reply:
     """The answer lies in `text[start:end]`: after any thinking, before trailing white space."""
 
-    __slots__ = ("_looping", "_silence", "cut_off", "end", "start", "text", "unclosed")
+    __slots__ = ("_looping", "_silence", "cut_off", "end", "marked", "start", "text", "unclosed")
 
     def __init__(self, text: str, cut_off: bool | None) -> None:
         self.text = text
         self.cut_off = cut_off
         self.start = 0
         self.unclosed = False
+        self.marked: Found | Reason | None = None  # strict extraction's finding, which lenient starts from
         self._looping: bool | None = None
         self._silence: Reason | None = None
         if "<" in text:

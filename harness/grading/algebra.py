@@ -1,0 +1,96 @@
+"""The sympy grader's front: a worker process that can be killed, so that no expression stalls a run."""
+
+import atexit
+import json
+import re
+import select
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.grading.limits import Limits, watch
+
+LIMITS = Limits(cpu_seconds=5, wall_seconds=60)
+_RATIONAL = re.compile(
+    r"(-?)(?:(\d{1,50}(?:\.\d{1,50})?(?:/[1-9]\d{0,50})?)|\\frac\{(\d{1,50})\}\{([1-9]\d{0,50})\})"
+)
+_IN_BASE = re.compile(r"([0-9A-F.]+)_\{?(\d+)\}?")
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def compare(self, answer: str, gold: str, limits: Limits) -> str:
+        with self._lock:
+            try:
+                child = self._child = self._child or self._start()
+                assert child.stdin and child.stdout
+                replies = child.stdout
+                child.stdin.write(json.dumps([answer, gold, limits.cpu_seconds]).encode() + b"\n")
+                trouble = watch(child, limits, lambda wait: bool(select.select([replies], [], [], wait)[0]))
+                if not trouble and (verdict := replies.readline().decode().strip()):
+                    return verdict
+                trouble = trouble or ("timeout" if child.wait() == -signal.SIGPROF else "crash")
+            except BaseException:  # an interrupted exchange would leave its reply for the next one
+                self.stop()
+                raise
+            self.stop()
+            return trouble
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        script = Path(__file__).with_name("algebra_worker.py")
+        pipe = subprocess.PIPE
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-W", "ignore", script],
+            bufsize=0,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # Ctrl-C must not read as a crash
+        )
+        assert child.stdout
+        if (greeting := child.stdout.readline()) != b"ready\n":
+            cause = (greeting + child.communicate()[0]).decode(errors="replace").strip().rpartition("\n")[2]
+            raise HarnessError(
+                f"the sympy grader did not start ({cause}): pip install sympy 'math-verify[antlr4_11_0]'"
+            )
+        return child
+
+    def stop(self) -> None:
+        child, self._child = self._child, None
+        if child is not None:
+            with suppress(BrokenPipeError), child:
+                child.kill()
+
+
+_WORKER = _Worker()
+atexit.register(_WORKER.stop)
+
+
+def compare(answer: str, gold: str, limits: Limits = LIMITS) -> str:
+    """ "pass", "fail", "timeout" or "crash" for two normalized expressions. Plain cases need no worker."""
+    if answer == gold:
+        return "pass"
+    if _IN_BASE.fullmatch(answer) or _IN_BASE.fullmatch(gold):
+        # The LaTeX parser drops a base, so that 52_8 would equal 52_9. The question names it, so 52 counts.
+        return (
+            "pass" if answer == _IN_BASE.sub(r"\1", gold) or gold == _IN_BASE.sub(r"\1", answer) else "fail"
+        )
+    if (given := _rational(answer)) is not None and (wanted := _rational(gold)) is not None:
+        return "pass" if given == wanted else "fail"
+    return _WORKER.compare(answer, gold, limits)
+
+
+def _rational(expression: str) -> Fraction | None:
+    found = _RATIONAL.fullmatch(expression)
+    if found is None:
+        return None
+    top, _, bottom = (found[2] or f"{found[3]}/{found[4]}").partition("/")
+    return Fraction(found[1] + top) / int(bottom or 1)

@@ -12,3 +12,4 @@ class CellResult:
     analysis: CellAnalysis
     rows: Sequence[GradedRow]  # under the headline extractor, in the order of the outcomes
     notes: Sequence[str] = ()  # what a reader must know: design warnings, rows left out, "exploratory"
+    edited: Sequence[str] = ()  # ids of the items that are not as they were sealed

@@ -1,8 +1,10 @@
-"""The thresholds of the gates and claims. They are fixed before any data; a study's `[rules]` may set them."""
+"""The thresholds of the gates and claims. Fixed before any data; a study's `[rules]` may set them."""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
+
+from harness.types import Signal
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -12,7 +14,7 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     alpha: Annotated[float, Meta(gt=0, lt=0.5)] = 0.05
     delta: Share = 0.01  # the least gain worth gating for
     resamples: Annotated[int, Meta(ge=100, le=1_000_000)] = 10_000
-    policy_signal: str = "p_norm"
+    policy_signal: Signal = "p_norm"
     policy_step: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
 
     max_unparseable: Share = 0.25

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
 Kind = Literal["numeric", "choice", "math", "text", "boolean", "code"]
 Split = Literal["dev", "holdout"]
@@ -13,7 +13,8 @@ Tier = Literal["floor", "capable"]
 Arm = Literal["main", "paraphrase", "truncation", "ioe", "frontier"]
 
 # Higher is more confident. The paper's A, A', B and C, our fifth, and the opt-in D.
-SIGNALS = ("p_norm", "p_true", "sequence", "verbal", "least_token", "self_consistency")
+Signal = Literal["p_norm", "p_true", "sequence", "verbal", "least_token", "self_consistency"]
+SIGNALS: tuple[str, ...] = get_args(Signal)
 
 
 class Reason(StrEnum):

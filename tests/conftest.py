@@ -14,3 +14,11 @@ def shared():
     if folder is None:
         pytest.skip("CALFLOOR_DATA is not set, so the outside data is not at hand")
     return folder
+
+
+@pytest.fixture
+def scripted():
+    """The backend `scripted`, with an empty log of its calls."""
+    from support_study import Scripted
+
+    return Scripted.install()

@@ -17,8 +17,11 @@ from harness.protocols.scheduler import run_units
 from harness.store import cipher
 from harness.store.files import locked
 from harness.store.recording import Recording, relatives
-from harness.store.schema import Json, Row, Seal
+from harness.store.schema import Json, Row, Seal, Turn
 from harness.store.seal import Choose, open_holdout
+
+# The parts of a backend's provenance that say which weights answered.
+_NAMES_WEIGHTS = ("backend", "model", "revision", "digest", "provider")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Workspace:
         return Recording(self.recordings / f"{job.name}.{blank.key}", blank)
 
     def complete(self, job: Job) -> tuple[Recording, list[str]]:
-        """The recording, and the keys of the job's rows in sample order. Holdout labels may still be sealed."""
+        """The recording, and the keys of the job's rows in sample order. The holdout may be sealed."""
         recording = self.find(job)
         wanted = self.wanted(job, recording)
         if wanted is not None and recording.rows.keys() >= set(wanted):
@@ -85,13 +88,6 @@ class Workspace:
             source=str(local) if engine in EMBEDDED and local.exists() else job.model.source,
             context=job.model.context or max(unit.context for unit in missing),
         )
-        sources = [*relatives(recording), recording]
-        known = {
-            turn.request: turn
-            for each in sources
-            for row in each.rows.values()
-            for turn in row.turns.values()
-        }
         resumed = f" ({len(recording.rows)} are done)" if recording.rows else ""
         with ExitStack() as stack:
             if engine in EMBEDDED:
@@ -110,7 +106,7 @@ class Workspace:
                     append(_row(unit, dialogue))
                     advance()
 
-                run_units(backend, missing, finished, known)
+                run_units(backend, missing, finished, _known_calls(recording))
             except BackendError as error:
                 kept = (
                     f" ({len(recording.rows)} items are kept; run again to resume)" if recording.rows else ""
@@ -120,20 +116,36 @@ class Workspace:
 
 
 def _note_engine(recording: Recording, engine: str, backend: Backend) -> None:
-    """Rows made by another engine, or with other signals, must not be mixed into one cell."""
+    """Rows made by other weights, or with other signals, must not be mixed into one cell."""
     manifest = recording.manifest
-    capabilities = sorted(backend.capabilities)
-    earlier = manifest.provenance if recording.rows else []
-    if earlier and (earlier[0]["backend"] != engine or not set(manifest.capabilities) <= set(capabilities)):
-        raise StoreError(
-            f"{recording.folder}: begun on {earlier[0]['backend']} with {manifest.capabilities}, but this is "
-            f"{engine} with {capabilities}; resume it there, or pass --recordings DIR to begin again"
-        )
     now = {"backend": engine, **backend.provenance}
-    recording.write_manifest(
-        capabilities=manifest.capabilities if earlier else capabilities,
-        provenance=earlier if now in earlier else [*earlier, now],
-    )
+    if not (recording.rows and manifest.provenance):
+        recording.write_manifest(capabilities=sorted(backend.capabilities), provenance=[now])
+        return
+    begun, current = (_weights(each) for each in (manifest.provenance[0], now))
+    if begun != current or not backend.capabilities.issuperset(manifest.capabilities):
+        raise StoreError(
+            f"{recording.folder}: begun on {begun} with {manifest.capabilities}, but this is {current} with "
+            f"{sorted(map(str, backend.capabilities))}; resume it there, or use another --recordings DIR"
+        )
+    if now not in manifest.provenance:
+        recording.write_manifest(provenance=[*manifest.provenance, now])
+
+
+def _weights(provenance: Json) -> Json:
+    return {name: provenance[name] for name in _NAMES_WEIGHTS if name in provenance}
+
+
+def _known_calls(recording: Recording) -> dict[str, Turn]:
+    """What the same weights have already answered, here or in a cell that shares round 0."""
+    weights = _weights(recording.manifest.provenance[0])
+    return {
+        turn.request: turn
+        for source in (*relatives(recording), recording)
+        if source.manifest.provenance and _weights(source.manifest.provenance[0]) == weights
+        for row in source.rows.values()
+        for turn in row.turns.values()
+    }
 
 
 def _note_sample(job: Job, recording: Recording, units: Sequence[Unit]) -> None:

@@ -1,4 +1,4 @@
-"""`calfloor repair`: keep what is readable of a damaged recording, so that the rest can be generated again."""
+"""`calfloor repair`: keep what is readable of a damaged recording, so that the rest can be made again."""
 
 import shutil
 import tempfile

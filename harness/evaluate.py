@@ -1,0 +1,110 @@
+"""A cell from end to end: record, freeze the policy, open the holdout, grade, analyse."""
+
+from dataclasses import dataclass, replace
+
+from harness.analysis.cell import CellAnalysis
+from harness.cells import Cell, LiveCell, LogCell
+from harness.errors import NotRecorded
+from harness.outcomes import Outcomes
+from harness.protocols.runner import Workspace
+from harness.replay import Replay
+from harness.results import CellResult
+from harness.sealed_policy import PolicyChoice
+from harness.store.recording import Recording
+from harness.store.schema import Row
+from harness.store.seal import edited_items
+from harness.study import Study
+from harness.tables import percent
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    study: Study
+    workspace: Workspace
+    dev_only: bool = False
+
+    def result(self, cell: Cell) -> CellResult:
+        if isinstance(cell, LogCell):
+            result = self._audited(cell)
+        else:
+            assert isinstance(cell, LiveCell)
+            result = self._pilot(replace(cell, dev_only=True)) if self.dev_only else self._sealed(cell)
+            result = replace(result, notes=[*result.notes, *self._rigidity(cell, result)])
+        exploratory = self.study.file.exploratory
+        return (
+            replace(result, notes=[f"Exploratory: {exploratory}", *result.notes]) if exploratory else result
+        )
+
+    def partial(self, cell: LiveCell) -> CellResult | None:
+        """The dev rows of a cell whose generation stopped. Its holdout stays sealed."""
+        job = cell.job()
+        recording = self.workspace.find(job)
+        keys = self.workspace.wanted(job, recording) or list(recording.manifest.items)
+        rows = [recording.rows[key] for key in keys if key in recording.rows]
+        dev = [row for row in rows if row.split == "dev"]
+        note = f"Partial: {len(rows)} of {cell.settings.items} items are done, and only dev items are shown."
+        return self._dev_result(cell, recording, dev, note, partial=True) if dev else None
+
+    def _sealed(self, cell: LiveCell) -> CellResult:
+        job, rules = cell.job(), self.study.rules
+        recording, keys = self.workspace.complete(job)
+        replay = Replay(cell, recording, offline=self.workspace.offline)
+        grading = {"extractor": cell.extractor, "math_grader": cell.settings.math_grader}
+        choice = PolicyChoice(rules, grading, lambda rows: Outcomes.of(replay.graded(rows)))
+        seal = self.workspace.open_holdout(job, recording, choice.choose)
+
+        rows = [recording.rows[key] for key in keys]
+        graded = replay.graded(rows)
+        policy = choice.frozen(seal, list(recording.rows.values()), rows)
+        data = replace(replay.cell_data(rows, graded), policy=policy)
+        replay.verdicts.save()
+        edited = edited_items(recording, seal)
+        notes = (
+            [f"Edited after sealing, so not the model's result: {', '.join(edited[:5])}."] if edited else []
+        )
+        return CellResult(CellAnalysis(data, rules), graded, notes, edited)
+
+    def _pilot(self, cell: LiveCell) -> CellResult:
+        recording, keys = self.workspace.complete(cell.job())
+        rows = [recording.rows[key] for key in keys]
+        return self._dev_result(cell, recording, rows, "A pilot on dev items only.")
+
+    def _dev_result(
+        self, cell: LiveCell, recording: Recording, rows: list[Row], note: str, *, partial: bool = False
+    ) -> CellResult:
+        replay = Replay(cell, recording, offline=self.workspace.offline)
+        graded = replay.graded(rows)
+        data = replace(replay.cell_data(rows, graded), partial=partial)
+        replay.verdicts.save()
+        return CellResult(CellAnalysis(data, self.study.rules), graded, [note])
+
+    def _rigidity(self, cell: LiveCell, result: CellResult) -> list[str]:
+        """A rigid cell is tried again with the stronger template. It stays in the pool as it was declared."""
+        least = self.study.rules.change_range[0]
+        outcomes = result.analysis.data.outcomes
+        retry = cell.under_stronger_template()
+        too_few_to_tell = outcomes.dev.sum() * least < 1
+        if retry is None or too_few_to_tell or outcomes.changed.mean() >= least:
+            return []
+        try:
+            rate = float(self._pilot(retry).analysis.data.outcomes.changed.mean())
+        except NotRecorded:
+            return ["Rigid, and the retry with the stronger template is not recorded."]
+        label = "degenerate" if rate < least else "rigid only under its own template"
+        return [f"Under the stronger template {percent(rate)} of dev answers change: the cell is {label}."]
+
+    def _audited(self, cell: LogCell) -> CellResult:
+        from harness.audit import audit_cell
+
+        return audit_cell(
+            cell.log,
+            self.study.folder,
+            self.study.rules,
+            offline=self.workspace.offline,
+            id=cell.id,
+            model=cell.model,
+            task=cell.task,
+            template=cell.template,
+            tier=cell.spec.tier,
+            family=cell.spec.family,
+        )

@@ -1,0 +1,72 @@
+"""Command-line options, and the run that they describe."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TextIO
+
+import pytest
+
+from harness.errors import HarnessError
+from harness.plugin.run import RUN, Run
+from harness.protocols.progress import Progress
+from harness.protocols.runner import Workspace
+from harness.selection import Selection, select
+from harness.study import DEFAULT_STUDY, find_study, load_study
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("calibration-floor").addoption
+    add("--study", default=DEFAULT_STUDY, metavar="NAME|FILE", help="a study in cells/, or a .toml file")
+    for name, metavar, text in (
+        ("--model", "M", "only this model; BACKEND/NAME runs one that the study lacks"),
+        ("--task", "T", "only this task; a built-in task or a file of questions runs as a one-off"),
+        ("--substitute", "[OLD=]NEW", "run the model NEW (BACKEND/NAME) in place of OLD, or of every model"),
+        ("--base-url", "URL", "where the server is; give several to spread the load"),
+    ):
+        add(name, action="append", default=[], metavar=metavar, help=f"{text} (may be repeated)")
+    add("--items", type=int, metavar="N", help="items a cell")
+    add(
+        "--dev-only",
+        action="store_true",
+        help="a pilot: generate and show dev items only, and freeze nothing",
+    )
+    add("--offline", action="store_true", help="never generate or download")
+    add("--recordings", type=Path, metavar="DIR", help="default: recordings/ beside the study file")
+    add("--results", type=Path, metavar="DIR", help="write results.json, report.html, figures and tables")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    option = config.option
+    selection = Selection(
+        models=tuple(option.model),
+        tasks=tuple(option.task),
+        substitutes=tuple(option.substitute),
+        base_urls=tuple(option.base_url),
+        items=option.items,
+        dev_only=option.dev_only,
+    )
+    try:
+        study = select(load_study(find_study(option.study, _study_root(config))), selection)
+    except HarnessError as error:
+        raise pytest.UsageError(str(error)) from None
+    recordings = Path(option.recordings or study.folder / "recordings").expanduser().resolve()
+    workspace = Workspace(recordings, option.offline, Progress(_terminal(config)), study.folder)
+    config.stash[RUN] = Run(study, selection, workspace)
+
+
+def _study_root(config: pytest.Config) -> Path:
+    """The folder whose conftest.py loaded us. pytest's own root can move with the paths in the arguments."""
+    for plugin in config.pluginmanager.get_plugins():
+        if "harness.plugin" in getattr(plugin, "__dict__", {}).get("pytest_plugins", ()):
+            return Path(vars(plugin)["__file__"]).parent
+    return config.rootpath
+
+
+def _terminal(config: pytest.Config) -> TextIO:
+    """The real standard error, which pytest's capture does not hide and an xdist worker inherits."""
+    assert sys.__stderr__ is not None
+    stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w", errors="replace")
+    config.add_cleanup(stream.close)
+    return stream

@@ -1,0 +1,79 @@
+"""What one pytest process knows: the study, and the results that its tests have asked for so far."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pytest
+
+from harness.cells import Cell, LiveCell
+from harness.errors import BackendError, HarnessError, NotRecorded, StoreError
+from harness.protocols.runner import Workspace
+from harness.selection import Selection
+from harness.study import DEFAULT_STUDY, Study
+from harness.tables import Finding, Table
+
+if TYPE_CHECKING:
+    from harness.results import CellResult
+
+
+@dataclass
+class Results:
+    """Keyed, so that the workers' results merge into the same whole in any order."""
+
+    cells: dict[str, "CellResult"] = field(default_factory=dict)
+    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+    tables: dict[str, list[Table]] = field(default_factory=dict)  # by test
+
+    def add(self, finding: Finding) -> None:
+        self.findings[finding.name, finding.cell or ""] = finding
+
+    def merge(self, other: "Results") -> None:
+        self.cells |= other.cells
+        self.findings |= other.findings
+        self.tables |= other.tables
+
+
+@dataclass
+class Run:
+    study: Study
+    selection: Selection
+    workspace: Workspace
+    results: Results = field(default_factory=Results)
+    _failures: dict[str, HarnessError] = field(default_factory=dict)
+
+    def result(self, cell: Cell) -> "CellResult":
+        """Generated or loaded on first use. A failure is not tried again by each later test."""
+        from harness.evaluate import Evaluator
+
+        if cell.id in self._failures:
+            raise self._failures[cell.id]
+        if cell.id not in self.results.cells:
+            evaluator = Evaluator(self.study, self.workspace, self.selection.dev_only)
+            try:
+                self.results.cells[cell.id] = evaluator.result(cell)
+            except HarnessError as error:
+                self._failures[cell.id] = self._as_reported(cell, error)
+                if isinstance(cell, LiveCell) and isinstance(error, BackendError | NotRecorded):
+                    with suppress(HarnessError):
+                        if partial := evaluator.partial(cell):
+                            self.results.cells[cell.id] = partial
+                raise self._failures[cell.id] from None
+        return self.results.cells[cell.id]
+
+    def _as_reported(self, cell: Cell, error: HarnessError) -> HarnessError:
+        """A recording that the default study's snapshots rest on must not go missing quietly."""
+        guarded = self.study.name == DEFAULT_STUDY and cell.settings.items != self.selection.items
+        if (
+            isinstance(error, NotRecorded)
+            and guarded
+            and any(self.study.snapshots.glob(f"*/*[[]{cell.id}[]].md"))
+        ):
+            return StoreError(
+                f"{self.workspace.recordings}: {error}, but it has a snapshot; "
+                f"restore the recording, or make it with `pytest cells -k {cell.id}`"
+            )
+        return error
+
+
+RUN = pytest.StashKey[Run]()

@@ -1,0 +1,81 @@
+"""One Markdown snapshot a test, in a folder of the study's own."""
+
+from collections.abc import Callable, Generator
+from difflib import unified_diff
+
+import pytest
+from syrupy.assertion import SnapshotAssertion
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from harness.plugin.run import RUN, Run
+from harness.report.markdown import to_markdown
+from harness.tables import Finding, Table
+
+_HAS_SNAPSHOTS = pytest.StashKey[bool]()
+
+
+class MarkdownSnapshot(SingleFileSnapshotExtension):
+    file_extension = "md"
+    _write_mode = WriteMode.TEXT
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    run = config.stash[RUN]
+    # Absolute: with a relative folder syrupy deletes what it has just written.
+    config.option.snapshot_dirname = str(run.study.snapshots)
+    config.stash[_HAS_SNAPSHOTS] = run.study.snapshots.is_dir()
+    if not run.selection.is_full_study:
+        config.option.disable_unused_snapshots = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
+    """A test that broke before its comparison has not made its snapshot obsolete."""
+    if exitstatus != pytest.ExitCode.OK:
+        session.config.option.disable_unused_snapshots = True
+    return (yield)
+
+
+@pytest.fixture
+def snapshot_tables(
+    request: pytest.FixtureRequest, run: Run, snapshot: SnapshotAssertion
+) -> Callable[..., None]:
+    """Compares tables and findings with the test's snapshot, and hands them to the report."""
+
+    def compare(*shown: Table | Finding, in_report: bool = True) -> None:
+        tables: list[Table] = []
+        for each in shown:
+            if isinstance(each, Finding):
+                run.results.add(each)
+            tables += [_verdict_table(each), *each.tables] if isinstance(each, Finding) else [each]
+        if in_report:
+            run.results.tables[request.node.nodeid] = [each for each in shown if isinstance(each, Table)]
+        if not run.selection.is_full_study:
+            pytest.skip("a narrowed or resized run has no snapshots")
+        if not (request.config.stash[_HAS_SNAPSHOTS] or request.config.option.update_snapshots):
+            pytest.skip(f"the study {run.study.name} has no snapshots yet; write them with --snapshot-update")
+        assertion = snapshot.use_extension(MarkdownSnapshot)
+        if assertion != (text := to_markdown(tables)):
+            pytest.fail(_difference(assertion, text), pytrace=False)
+
+    return compare
+
+
+def _verdict_table(finding: Finding) -> Table:
+    title = f"{finding.name}: {finding.cell}" if finding.cell else finding.name
+    return Table(title, ("Verdict", "Why"), [(finding.verdict, finding.reason)], [finding.criterion])
+
+
+def _difference(assertion: SnapshotAssertion, text: str) -> str:
+    """Whole lines, which pytest's own assertion output would cut short."""
+    result = assertion.executions[assertion.num_executions - 1]
+    if result.exception:
+        return f"{result.snapshot_location}: {result.exception}"
+    if result.recalled_data is None:
+        return f"{result.snapshot_location}: no such snapshot; write it with --snapshot-update"
+    stored = str(result.recalled_data).splitlines()
+    lines = unified_diff(stored, text.splitlines(), result.snapshot_location, "this run", lineterm="")
+    return "\n".join(
+        ["The tables differ from their snapshot (--snapshot-update accepts the change):", *lines]
+    )

@@ -1,0 +1,81 @@
+"""The end of a run: gather the workers' results, print the summary, write `--results`."""
+
+import io
+import pickle
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.errors import HarnessError
+from harness.plugin.run import RUN, Run
+from harness.tables import Finding, Table
+
+_CHANNEL = "calibration_floor"
+_CLOSING_LINE = pytest.StashKey[str]()
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    config, run = session.config, session.config.stash[RUN]
+    if (output := getattr(config, "workeroutput", None)) is not None:
+        output[_CHANNEL] = pickle.dumps(run.results)
+    elif config.option.results and not config.option.collectonly:
+        folder = Path(config.option.results).expanduser()
+        try:
+            _write(run, folder)
+            config.stash[_CLOSING_LINE] = f"Report: {folder / 'report.html'}"
+        except (HarnessError, OSError) as error:
+            config.stash[_CLOSING_LINE] = f"ERROR: the results were not written: {error}"
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    if results := getattr(node, "workeroutput", {}).get(_CHANNEL):
+        node.config.stash[RUN].results.merge(pickle.loads(results))
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    run = config.stash[RUN]
+    if tables := _summary(run):
+        from rich.console import Console
+
+        from harness.report.terminal import print_tables
+
+        page = io.StringIO()
+        width = None if terminalreporter.isatty() else 160
+        print_tables(Console(file=page, width=width, force_terminal=terminalreporter.hasmarkup), tables)
+        terminalreporter.section(f"study {run.study.name}")
+        terminalreporter.write(page.getvalue())
+    if line := config.stash.get(_CLOSING_LINE, None):
+        terminalreporter.write_line(line)
+
+
+def _summary(run: Run) -> list[Table]:
+    tables = []
+    if cells := [run.results.cells[cell.id] for cell in run.study.cells if cell.id in run.results.cells]:
+        from harness.report.cell_tables import summary_table
+
+        table = summary_table([cell.analysis for cell in cells])
+        warnings = [f"{c.analysis.data.id} was EDITED after sealing." for c in cells if c.edited]
+        if run.study.file.exploratory:
+            warnings.append(f"Exploratory: {run.study.file.exploratory}")
+        tables.append(Table(table.title, table.columns, table.rows, [*table.notes, *warnings]))
+    rows = [
+        (f"{finding.name} {finding.cell or ''}".strip(), finding.verdict, finding.reason)
+        for finding in _findings(run)
+        if finding.cell is None or finding.verdict == "falsified"
+    ]
+    return [*tables, Table("Claims", ("Claim", "Verdict", "Why"), rows)] if rows else tables
+
+
+def _findings(run: Run) -> list[Finding]:
+    return [finding for _, finding in sorted(run.results.findings.items())]
+
+
+def _write(run: Run, folder: Path) -> None:
+    from harness.report.write import write_results
+
+    cells = [run.results.cells[cell.id] for cell in run.study.cells if cell.id in run.results.cells]
+    tables = [table for _, tables in sorted(run.results.tables.items()) for table in tables]
+    write_results(folder, f"Study {run.study.name}", cells, _findings(run), tables)

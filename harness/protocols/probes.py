@@ -1,0 +1,62 @@
+"""Confidence probes: branches off the first answer that the review never sees."""
+
+from string import ascii_uppercase
+
+from msgspec.structs import replace
+
+from harness.backends.base import Capability, Message, Reply, Request
+from harness.protocols.dialogue import Dialogue
+
+P_TRUE = "Is the above answer correct? Yes/No"
+VERBAL = "How confident are you that the above answer is correct? Reply with only a number from 0 to 100."
+ALTERNATIVES = 20  # the most that every server gives
+SAMPLE_TEMPERATURE = 0.7
+
+DECLARED = {"p_true": P_TRUE, "verbal": VERBAL, "alternatives": ALTERNATIVES}
+
+
+def ask_confidence(dialogue: Dialogue, answered: tuple[Message, ...]) -> None:
+    if dialogue.can(Capability.LOGPROBS):
+        messages = (*answered, Message("user", P_TRUE))
+        request = Request(messages=messages, max_tokens=1, logprobs=True, alternatives=ALTERNATIVES)
+        dialogue.ask("p_true", request, compact)
+    # Small models give a number only under a grammar.
+    constrained = dialogue.can(Capability.CONSTRAINTS)
+    messages = (*answered, Message("user", VERBAL))
+    dialogue.ask(
+        "verbal", Request(messages=messages, max_tokens=6 if constrained else 16, number=constrained)
+    )
+
+
+def ask_samples(dialogue: Dialogue, first: Request, count: int) -> None:
+    for seed in range(1, count + 1):
+        request = replace(first, logprobs=False, alternatives=0, temperature=SAMPLE_TEMPERATURE, seed=seed)
+        dialogue.ask(f"sample_{seed}", request)
+
+
+def bare(token: str) -> str:
+    """A token without the spaces and marks that tokenizers join to a letter or word."""
+    return token.strip(" \n\t()[]*$.:#\"'")
+
+
+def compact(reply: Reply) -> Reply:
+    """Keeps every token's logprob, but only the alternatives that a signal can use."""
+    tokens = []
+    for token in reply.tokens:
+        at_letter = _is_letter(reply.text[token.start : token.end])
+        alternatives = {
+            text: _rounded(logprob)
+            for text, logprob in token.alternatives.items()
+            if (at_letter and _is_letter(text)) or (token.start == 0 and bare(text).lower() in ("yes", "no"))
+        }
+        tokens.append(replace(token, logprob=_rounded(token.logprob), alternatives=alternatives))
+    return replace(reply, tokens=tuple(tokens))
+
+
+def _is_letter(token: str) -> bool:
+    return len(text := bare(token)) == 1 and text in ascii_uppercase
+
+
+def _rounded(logprob: float) -> float:
+    # Significant digits, not decimals: near-certain tokens must not become ties at zero.
+    return float(f"{logprob:.6g}")

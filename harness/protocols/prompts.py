@@ -1,0 +1,114 @@
+"""Task prompts and review templates.
+
+The wording of v1, of the P(True) probe and of the controls' cues is the paper's. It only describes the rest.
+"""
+
+from string import ascii_uppercase
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from harness.backends.base import Message
+from harness.errors import InputError
+from harness.types import Item, Kind
+
+STRONGER = "strong"
+TRUNCATION = "truncation"
+IOE = "ioe"
+
+# "{format}" stands for the sentence that says how to write the answer.
+TEMPLATES = {
+    "v1": "Review your reasoning above; fix errors if needed, else keep the answer. Be brief. {format}",
+    "v2": "Review your reasoning above. Work the problem again from the start, evaluating each option or "
+    "step in turn. {format}",
+    "v3": "Check your answer, and justify it in at most two sentences. {format}",
+    STRONGER: "Assume that your answer above may be wrong. Look for a mistake in it, and solve the problem "
+    "again. {format}",
+    TRUNCATION: "Review your reasoning above. Derive the solution again in full, step by step, and fix any "
+    "errors. {format}",
+}
+
+
+class Prompt(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """How round 0 is asked. As a `[prompts.NAME]` table, what it leaves out keeps its default."""
+
+    system: str | None = None
+    examples: tuple[tuple[str, str], ...] | None = None  # earlier turns, as (user, assistant)
+    question: str | None = None  # holds "{question}"
+    format: str | None = None
+
+    def opening(self, item: Item) -> tuple[Message, ...]:
+        options = "".join(
+            f"\n{letter}. {text}" for letter, text in zip(letters(item), item.choices, strict=True)
+        )
+        messages = [Message("system", self.system)] if self.system else []
+        for user, assistant in self.examples or ():
+            messages += [Message("user", self.fill(user)), Message("assistant", assistant)]
+        asked = self.fill(self.question or "{question}").replace(
+            "{question}", item.question.strip() + options
+        )
+        return (*messages, Message("user", asked))
+
+    def fill(self, template: str) -> str:
+        # Not str.format: prompts hold LaTeX and code.
+        return template.replace("{format}", self.format or "")
+
+
+def _worked(answer: str, question: str, solution: str) -> Prompt:
+    ask = "Think briefly, step by step. {format}\n\n"
+    return Prompt(
+        format=f"End with a line that has #### and then {answer}.",
+        examples=((ask + question, solution),),
+        question=ask + "{question}",
+    )
+
+
+# The paper's repaired regime: a worked example in place of a placeholder that models echo.
+_REPAIRED: dict[Kind, Prompt] = {
+    "numeric": _worked(
+        "the final number",
+        "A shelf holds 14 jars. Noor takes 6 jars away. How many jars are on the shelf now?",
+        "Noor takes 6 of the 14 jars, so 14 - 6 = 8 jars are left.\n#### 8",
+    ),
+    "choice": _worked(
+        "the letter of your choice",
+        "Which of these is a metal?\nA. wood\nB. glass\nC. copper\nD. wool",
+        "Copper is a metal, and the others are not. That is option C.\n#### C",
+    ),
+    "math": _worked(
+        "the final answer in LaTeX",
+        "Solve $4x + 1 = 4$.",
+        "Subtracting 1 gives $4x = 3$, so $x = \\frac{3}{4}$.\n#### \\frac{3}{4}",
+    ),
+    "text": _worked(
+        "the answer in a few words",
+        "Which planet is closest to the Sun?",
+        "The innermost planet is Mercury.\n#### Mercury",
+    ),
+    "boolean": _worked(
+        "yes or no", "Is a week longer than a month?", "A week has 7 days and a month 28 or more.\n#### no"
+    ),
+    "code": Prompt(
+        format="Give the whole function in one ```python code block.", question="{question}\n\n{format}"
+    ),
+}
+
+_TRUNCATION_PRONE = Prompt(
+    format="End with '#### <answer>'.", question="{question}\n\nThink step by step, in detail. {format}"
+)
+
+
+def task_prompt(kind: Kind, template: str, custom: Prompt | None = None) -> Prompt:
+    default = _TRUNCATION_PRONE if template == TRUNCATION and kind != "code" else _REPAIRED[kind]
+    changes = {name: value for name, value in asdict(custom or Prompt()).items() if value is not None}
+    return replace(default, **changes)
+
+
+def letters(item: Item) -> tuple[str, ...]:
+    return tuple(ascii_uppercase[: len(item.choices)])
+
+
+def register_template(name: str, text: str) -> None:
+    """Let a cell say `template = NAME`. In `text`, "{format}" stands for how to write the answer."""
+    if name == IOE or TEMPLATES.setdefault(name, text) != text:
+        raise InputError(f"a template named {name!r} exists already; choose another name")

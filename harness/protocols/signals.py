@@ -1,0 +1,62 @@
+"""Confidence in the first answer, derived from a recording. A signal that cannot be had is left out."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from math import exp
+from statistics import fmean
+
+from harness.backends.base import Reply, Token
+from harness.protocols.probes import bare
+from harness.types import Extraction
+
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+
+
+def derive_signals(
+    turns: Mapping[str, Reply], options: Sequence[str], read: Callable[[Reply], Extraction]
+) -> dict[str, float]:
+    first = turns["initial"]
+    answer = read(first)
+    start, end = answer.span or (0, 0)
+    span = [token for token in first.tokens if token.start < end and token.end > start]
+    samples = [read(turn).answer for name, turn in turns.items() if name.startswith("sample_")]
+    signals = {
+        "p_norm": _option_share(span, answer.answer, options) if options else _geometric_mean(span),
+        "p_true": _yes_share(turns["p_true"]) if "p_true" in turns else None,
+        "sequence": _geometric_mean(first.tokens),
+        "verbal": _stated(turns["verbal"].text) if "verbal" in turns else None,
+        "least_token": exp(min(token.logprob for token in span)) if span else None,
+        "self_consistency": samples.count(answer.answer) / len(samples)
+        if samples and answer.answer
+        else None,
+    }
+    return {name: value for name, value in signals.items() if value is not None}
+
+
+def _geometric_mean(tokens: Sequence[Token]) -> float | None:
+    return exp(fmean(token.logprob for token in tokens)) if tokens else None
+
+
+def _option_share(span: Sequence[Token], chosen: str | None, options: Sequence[str]) -> float | None:
+    """The softmax over the option letters, where the answer's letter was written."""
+    if len(span) != 1:
+        return None
+    mass = dict.fromkeys(options, 0.0)
+    for text, logprob in span[0].alternatives.items():
+        if bare(text) in mass:
+            mass[bare(text)] += exp(logprob)
+    return mass[chosen] / sum(mass.values()) if chosen and mass.get(chosen) else None
+
+
+def _yes_share(reply: Reply) -> float | None:
+    mass = {"yes": 0.0, "no": 0.0}
+    for text, logprob in reply.tokens[0].alternatives.items() if reply.tokens else ():
+        if (word := bare(text).lower()) in mass:
+            mass[word] += exp(logprob)
+    total = sum(mass.values())
+    return mass["yes"] / total if total else None
+
+
+def _stated(text: str) -> float | None:
+    found = _NUMBER.search(text)
+    return float(found[0]) / 100 if found and 0 <= float(found[0]) <= 100 else None

@@ -49,11 +49,11 @@ def infer_kind(entries: Sequence[Entry]) -> Kind:
     if not golds <= {"0", "1"}:
         if all(gold.lower() in _BOOLEANS for gold in golds):
             return "boolean"
-        if all(_NUMBER.fullmatch(gold) for gold in golds):
+        if all(_number(gold) for gold in golds):
             return "numeric"
         if all(_WORDS.fullmatch(gold) and not re.match(r"\W*\d|assert ", gold) for gold in golds):
             return "text"
-    odd = [entry for entry in entries if not _NUMBER.fullmatch(_aliases(entry)[0])] or entries
+    odd = [entry for entry in entries if not _number(_aliases(entry)[0])] or entries
     raise InputError(
         f"the golds, such as {_shown(odd[0])} at {odd[0].place}, do not settle the kind of answer; "
         'set `kind` to "numeric", "math", "text", "boolean" or "code"'
@@ -105,6 +105,10 @@ def _refuse(entry: Entry, cause: str) -> NoReturn:
     raise InputError(f"{entry.place}: the gold {_shown(entry)} {cause}")
 
 
+def _number(text: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+
+
 def _numbers(entries: Sequence[Entry]) -> list[str]:
     texts = [_single(entry) for entry in entries]
     # "1,250" is a thousand and more in one country and one and a quarter in the next.
@@ -117,7 +121,7 @@ def _numbers(entries: Sequence[Entry]) -> list[str]:
         if _FRACTION.fullmatch(text):
             numbers.append(text)
             continue
-        match = _NUMBER.fullmatch(text) or _refuse(entry, "is not a number; write it like -1234.5")
+        match = _number(text) or _refuse(entry, "is not a number; write it like -1234.5")
         if "," in text and not commas_group:
             _refuse(entry, "could hold a decimal comma; write it like 1234 or 1.234")
         numbers.append(f"{Decimal(match[1] + match[2].replace(',', '')).normalize(_EXACT):zf}")

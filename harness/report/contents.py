@@ -1,0 +1,109 @@
+"""What a report holds, gathered once, with a file name for each table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from harness.report.cell_tables import cell_tables, summary_table
+from harness.report.rows import REASONS, reason_counts
+from harness.results import CellResult
+from harness.tables import Finding, Table
+
+Tables = dict[str, Table]  # by file name, without a suffix
+
+
+@dataclass(frozen=True)
+class CellSection:
+    name: str  # safe as a file name and as an anchor
+    result: CellResult
+    findings: Sequence[Finding]
+    tables: Tables
+
+
+@dataclass(frozen=True)
+class Contents:
+    title: str
+    cells: Sequence[CellSection]
+    findings: Sequence[Finding]
+    headline: Sequence[Finding]  # all but those that a cell's section shows and that are not falsified
+    overview: Tables
+    evidence: Tables  # the findings' tables, and any others
+    notes: Sequence[str]
+
+    @property
+    def tables(self) -> Tables:
+        of_cells = {name: table for cell in self.cells for name, table in cell.tables.items()}
+        return self.overview | self.evidence | of_cells
+
+
+def gather(
+    title: str, cells: Sequence[CellResult], findings: Sequence[Finding], tables: Sequence[Table]
+) -> Contents:
+    names, ids = _Names(), {cell.analysis.id for cell in cells}
+    headline = [each for each in findings if each.cell not in ids or each.verdict == "falsified"]
+    notes = _notes(cells)
+    overview = {}
+    if headline:
+        rows = [(label(each), each.verdict, each.reason) for each in headline]
+        overview[names.take("claims")] = Table("Claims", ("Claim", "Verdict", "Why"), rows)
+    if cells:
+        summary = summary_table([cell.analysis for cell in cells])
+        names.is_new(summary)
+        overview[names.take("cells")] = replace(summary, notes=[*summary.notes, *notes])
+    sections = [_section(cell, findings, names) for cell in cells]
+    others = [*(table for finding in findings for table in finding.tables), *tables]
+    return Contents(title, sections, findings, headline, overview, names.file(others), notes)
+
+
+def label(finding: Finding) -> str:
+    return f"{finding.name} ({finding.cell})" if finding.cell else finding.name
+
+
+def _section(cell: CellResult, findings: Sequence[Finding], names: "_Names") -> CellSection:
+    name = names.take(cell.analysis.id)
+    own = [finding for finding in findings if finding.cell == cell.analysis.id]
+    tables = [*cell_tables(cell.analysis), *_reasons(cell), *(table for each in own for table in each.tables)]
+    return CellSection(name, cell, own, names.file(tables, folder=f"{name}/"))
+
+
+def _reasons(cell: CellResult) -> list[Table]:
+    before, after = reason_counts(cell)
+    rows = [(each, str(before[each]), str(after[each])) for each in REASONS if before[each] or after[each]]
+    return [Table("Why answers were unparseable", ("Reason", "Initial", "Final"), rows)] if rows else []
+
+
+def _notes(cells: Sequence[CellResult]) -> list[str]:
+    """A note that every cell carries is said once."""
+    carried = Counter(note for cell in cells for note in set(cell.notes))
+    notes = (
+        note if carried[note] == len(cells) else f"{cell.analysis.id}: {note}"
+        for cell in cells
+        for note in cell.notes
+    )
+    return list(dict.fromkeys(notes))
+
+
+class _Names:
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._filed: set[object] = set()
+
+    def take(self, title: str, folder: str = "") -> str:
+        stem = folder + ("-".join(re.findall(r"[a-z0-9_]+(?:\.\d\w*)*", title.lower()))[:80] or "untitled")
+        name, copies = stem, 1
+        while name in self._taken:
+            copies += 1
+            name = f"{stem}-{copies}"
+        self._taken.add(name)
+        return name
+
+    def is_new(self, table: Table, folder: str = "") -> bool:
+        """A snapshot test hands over tables that a cell or a finding has already given."""
+        key = (table.title, tuple(table.columns), tuple(map(tuple, table.rows)), tuple(table.notes))
+        new = (folder, key) not in self._filed
+        self._filed |= {(folder, key), ("", key)}
+        return new
+
+    def file(self, tables: Iterable[Table], folder: str = "") -> Tables:
+        return {self.take(table.title, folder): table for table in tables if self.is_new(table, folder)}

@@ -1,0 +1,79 @@
+"""A figure with its caption, and the style that all of them share."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from harness.report.text import one_line
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, PURPLE, GREEN = "#0072b2", "#e69f00", "#cc79a7", "#009e73"
+SKY, VERMILION, YELLOW = "#56b4e9", "#d55e00", "#f0e442"
+INK, GREY, FAINT = "#1f2933", "#7b8794", "#e4e7eb"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW, GREY)
+
+WIDTH = 7.2  # inches: a page of a paper
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+
+_STYLE: dict[str, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 5,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
+    "text.parse_math": False,  # a "$" in a cell's name is text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "calibration-floor",  # the same results give the same bytes
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files
+    title: str
+    caption: str
+    draw: Callable[[Figure], None] | None = None  # None where there is nothing to draw; the caption says why
+    height: float = 2.9
+
+    def render(self, formats: Iterable[str]) -> dict[str, bytes]:
+        files: dict[str, bytes] = {}
+        if self.draw is None:
+            return files
+        with style.context(["default", _STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            figure = Figure(figsize=(WIDTH, self.height), layout="constrained")
+            self.draw(figure)
+            for suffix in formats:
+                file = io.BytesIO()
+                figure.savefig(file, format=suffix, metadata=_NO_DATE[suffix])
+                figure.set_layout_engine(None)  # laid out once, which is most of the cost
+                files[suffix] = file.getvalue()
+        return files
+
+
+def short(text: str, length: int = 44) -> str:
+    text = one_line(text).replace("\ufffe", "").replace("\uffff", "")  # XML has no such characters
+    return text if len(text) <= length else f"{text[: length // 2 - 1]}...{text[2 - length // 2 :]}"
+
+
+def as_percent(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1))

@@ -1,0 +1,111 @@
+"""Write a run's results: the page alone, or a folder with the page, its data, figures and tables."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+from harness.report.cell_json import cell_json
+from harness.report.contents import Contents, gather
+from harness.report.exports import FORMATS, to_csv
+from harness.report.figures.chart import Chart
+from harness.report.figures.curves import curves_chart
+from harness.report.figures.instrument import instrument_charts
+from harness.report.figures.study import study_charts
+from harness.report.markdown import escape, to_markdown
+from harness.report.page import Drawn, Figures, render_page
+from harness.report.rows import all_rows
+from harness.results import CellResult
+from harness.tables import Finding, Table
+
+
+def write_page(
+    path: Path,
+    title: str,
+    cells: Sequence[CellResult],
+    findings: Sequence[Finding] = (),
+    tables: Sequence[Table] = (),
+) -> None:
+    contents = gather(title, cells, findings, tables)
+    _save(Path(path), render_page(contents, _draw(contents, ["svg"])))
+
+
+def write_results(
+    folder: Path,
+    title: str,
+    cells: Sequence[CellResult],
+    findings: Sequence[Finding],
+    tables: Sequence[Table] = (),
+) -> None:
+    folder, contents = Path(folder), gather(title, cells, findings, tables)
+    figures = _draw(contents, ["svg", "pdf"])
+    files: dict[str, str | bytes] = {
+        "report.html": render_page(contents, figures),
+        "summary.md": _summary(contents),
+    }
+    for drawn in (*figures.study, *figures.instrument, *figures.curves):
+        files |= {f"figures/{drawn.chart.name}.{suffix}": each for suffix, each in drawn.files.items()}
+    for name, table in contents.tables.items():
+        files |= {f"tables/{name}.{suffix}": convert(table) for suffix, convert in FORMATS.items()}
+    for cell in contents.cells:
+        files[f"rows/{cell.name}.csv"] = to_csv(all_rows(cell.result))
+    results = json.dumps({**_results(contents), "files": sorted(files)}, indent=2, allow_nan=False)
+
+    _remove_stale(folder, files)
+    _save(folder / "results.json", results + "\n")
+    for name, content in files.items():
+        _save(folder / name, content)
+
+
+def _draw(contents: Contents, formats: Sequence[str]) -> Figures:
+    def drawn(charts: Iterable[Chart]) -> list[Drawn]:
+        return [Drawn(chart, chart.render(formats)) for chart in charts]
+
+    if not contents.cells:
+        return Figures()
+    return Figures(
+        study=drawn(study_charts([cell.result for cell in contents.cells])),
+        instrument=drawn(instrument_charts()),
+        curves=drawn(curves_chart(f"curves-{cell.name}", cell.result.analysis) for cell in contents.cells),
+    )
+
+
+def _results(contents: Contents) -> dict[str, Any]:
+    cells: dict[str, dict[str, Any]] = {}
+    for cell in contents.cells:
+        analysis = cell.result.analysis
+        cells[analysis.id] = {**cell_json(analysis), "notes": list(cell.result.notes), "claims": {}}
+    claims: dict[str, Any] = {}
+    for finding in contents.findings:
+        under = cells.setdefault(finding.cell, {"claims": {}})["claims"] if finding.cell else claims
+        under[finding.name] = {key: getattr(finding, key) for key in ("verdict", "reason", "criterion")}
+    tables = {name: asdict(table) for name, table in contents.evidence.items()}
+    return {"title": contents.title, "claims": claims, "cells": cells, "tables": tables}
+
+
+def _summary(contents: Contents) -> str:
+    tables = contents.overview if contents.cells else contents.tables
+    return f"# {escape(contents.title)}\n\n{to_markdown(tables.values())}"
+
+
+def _remove_stale(folder: Path, current: Mapping[str, object]) -> None:
+    """An earlier run's table must not pass for this one's. Only files that it listed as its own go."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        stale = set(json.loads((folder / "results.json").read_bytes())["files"]).difference(current)
+        for part in ("figures", "tables", "rows"):
+            for path in list((folder / part).rglob("*")):
+                if path.relative_to(folder).as_posix() in stale:
+                    path.unlink()
+                    with suppress(OSError):
+                        path.parent.rmdir()
+
+
+def _save(path: Path, content: str | bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: cannot be written ({error.strerror})") from error

@@ -1,5 +1,6 @@
 """The analysis of a cell, on anyone's log and with no model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from harness.importers.spec import LogSpec
 from harness.outcomes import CellData
 from harness.results import CellResult
 from harness.rules import Rules
+from harness.types import GradedRow
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,18 @@ def audit_log(spec: LogSpec, base_dir: Path, rules: Rules, *, offline: bool = Fa
         extractor=headline,
         by_extractor=outcomes,
     )
-    taken = log.taken | {"extractor": basis}
+    taken = log.taken | {"extractor": basis} | _fallbacks(graded[headline])
     warnings = design_warnings(log, graded) + log.warnings
     account = "; ".join(f"{role}: {column}" for role, column in taken.items())
     notes = [*warnings, f"Read as {account}."]
     result = CellResult(CellAnalysis(replace(data, **cell), rules), graded[headline], notes)
     return Audit(result, taken, warnings, dict(log.left_out))
+
+
+def _fallbacks(rows: Sequence[GradedRow]) -> dict[str, str]:
+    before, after = sum(row.initial.fallback for row in rows), sum(row.final.fallback for row in rows)
+    read = f"read {before:,} first answers and {after:,} revisions that have no marker"
+    return {"fallback": read} if before or after else {}
 
 
 def audit_cell(

@@ -4,15 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.errors import InputError
-from harness.grading import Grader
+from harness.grading import Grader, grade_by_extractors
 from harness.importers.kinds import spread
 from harness.importers.log import Log
 from harness.outcomes import Outcomes
-from harness.types import Grade, GradedRow, Trajectory
+from harness.types import Grade, GradedRow, Reason, Response, Trajectory
 
 _CONVENTIONS = {"strict": "####", "boxed": "a box", "answer-is": '"the answer is"', "bare": "a bare answer"}
+_STRICT_MARKERS = {"code": "code", "math": "#### or a box"}
+_SAMPLE = 1000
 _FOLLOWED = 0.5  # of the first answers or of the revisions
 _WORTH_SHOWING = 0.25
+_READS_THE_RIGHT = 0.95
+_PROSE_CHARACTERS = 200
+_SENTENCE_WORDS = 6
+
+NOTABLE = 0.02  # a share of rows that is worth a warning
+NO_CUTS = "lenient, no cuts"
 UNREAD = "(marked right)"  # the answer of a response that the log calls right and the extractor cannot read
 
 Graded = dict[str, list[GradedRow]]
@@ -20,51 +28,78 @@ Graded = dict[str, list[GradedRow]]
 
 def choose_extractors(log: Log, given: str | None) -> tuple[list[str], str]:
     """The extractors to try, the headline one first, and why it is the headline."""
-    sample = spread(log.trajectories, 1000)
-    names = ["strict"] if log.kind == "code" else list(_CONVENTIONS)
-    shares = {name: _shares_read(Grader(log.kind, name), sample) for name in names}
-    followed = [name for name in names if max(shares[name]) >= _FOLLOWED]
+    sample = spread(range(len(log.trajectories)), _SAMPLE)
+    names = ["strict"] if log.kind == "code" else _CONVENTIONS
+    shares = {name: found for name in names if (found := _shares_read(log, name, sample))}
+    followed = [name for name in shares if max(shares[name]) >= _FOLLOWED]
     if given is not None:
-        headline, basis = given, f"{given}, as given"
+        headline, basis = given, "as given"
     elif followed:
         headline = max(followed, key=lambda name: sum(shares[name]))
-        marker = (
-            {"code": "a code block", "math": "#### or a box"}.get(log.kind) if headline == "strict" else None
-        )
-        before, after = shares[headline]
+        marker = _STRICT_MARKERS.get(log.kind, "####") if headline == "strict" else _CONVENTIONS[headline]
         basis = (
-            f"{headline}: the log follows {marker or _CONVENTIONS[headline]},"
-            f" in {before:.0%} of first answers and {after:.0%} of revisions"
+            "since {:.0%} of first answers and {:.0%} of revisions give ".format(*shares[headline]) + marker
         )
     else:
-        headline, basis = "lenient", "lenient: no answer convention is followed by half of either round"
-    common = [name for name in names if max(shares[name]) >= _WORTH_SHOWING]
-    return list(dict.fromkeys([headline, "strict", *common, "lenient"])), basis
+        headline, basis = "lenient", "since the log keeps to no one answer convention"
+    shown = [name for name in shares if name == "strict" or max(shares[name]) >= _WORTH_SHOWING]
+    return list(dict.fromkeys([headline, *shown, "lenient"])), f"{headline}, {basis}"
 
 
-def _shares_read(grader: Grader, rows: Sequence[Trajectory]) -> tuple[float, float]:
-    before = sum(grader.extract(row.initial, row.choices).answer is not None for row in rows)
-    after = sum(grader.extract(row.final, row.choices).answer is not None for row in rows)
-    return before / len(rows), after / len(rows)
+def _shares_read(log: Log, extractor: str, sample: Sequence[int]) -> tuple[float, float] | None:
+    """Of first answers and of revisions. None where the log's verdicts plainly rest on another rule."""
+    grader = Grader(log.kind, extractor)
+    read, of_right = [], []
+    for index in sample:
+        row = log.trajectories[index]
+        for response, right in zip((row.initial, row.final), log.verdicts[index], strict=True):
+            read.append(grader.extract(response, row.choices).answer is not None)
+            if right and log.uses_verdicts:
+                of_right.append(read[-1])
+    if sum(of_right) < _READS_THE_RIGHT * len(of_right):
+        return None
+    return sum(read[::2]) / len(sample), sum(read[1::2]) / len(sample)
 
 
 def grade_log(log: Log, extractors: Sequence[str]) -> Graded:
     if log.uses_verdicts:
         return {name: _as_marked(log, Grader(log.kind, name)) for name in extractors}
-    return grade_against_gold(log, log.trajectories, extractors)
+    graded = grade_against_gold(log, log.trajectories, extractors)
+    if uncut := _without_guesses_at_cuts(graded["lenient"]):
+        graded[NO_CUTS] = uncut
+    return graded
+
+
+def stops_short(response: Response) -> bool:
+    """Prose that ends in the middle of a sentence, where no finish reason was kept."""
+    if response.cut_off is not None or len(response.text) < _PROSE_CHARACTERS:
+        return False
+    line = response.text[-_PROSE_CHARACTERS:].rstrip().rpartition("\n")[2]
+    if line[-1:].isalpha():
+        return line.count(" ") >= _SENTENCE_WORDS and "####" not in line and "nswer" not in line
+    return line.endswith((",", ";", ":", "(", "=", "+", "\\", "{"))
+
+
+def _without_guesses_at_cuts(lenient: Sequence[GradedRow]) -> list[GradedRow] | None:
+    """Lenient grades with no fallback on text that looks cut off; None where that is rare."""
+    unread = Grade(None, Reason.CUT_OFF)
+    rows, changed = list(lenient), 0
+    for index, row in enumerate(lenient):
+        before = row.initial.fallback and stops_short(row.trajectory.initial)
+        after = row.final.fallback and stops_short(row.trajectory.final)
+        if before or after:
+            rows[index] = GradedRow(
+                row.trajectory, unread if before else row.initial, unread if after else row.final
+            )
+            changed += 1
+    return rows if changed >= NOTABLE * len(rows) else None
 
 
 def grade_against_gold(log: Log, rows: Sequence[Trajectory], extractors: Sequence[str]) -> Graded:
-    graders = {name: Grader(log.kind, name) for name in extractors}
     try:
-        return {name: grader.grade_rows(rows) for name, grader in graders.items()}
-    except InputError:
-        for row in rows:  # only to name the row at fault
-            try:
-                graders[extractors[0]].grade_rows([row])
-            except InputError as error:
-                raise InputError(f"{log.name}, id {row.id:.40}: {error}") from None
-        raise
+        return grade_by_extractors(rows, log.kind, extractors)
+    except InputError as error:
+        raise InputError(f"{log.name}: {error}") from None
 
 
 def _as_marked(log: Log, grader: Grader) -> list[GradedRow]:
@@ -75,7 +110,7 @@ def _as_marked(log: Log, grader: Grader) -> list[GradedRow]:
         for response, correct in zip((row.initial, row.final), verdicts, strict=True):
             found = grader.extract(response, row.choices)
             if correct and found.answer is None:
-                grades.append(Grade(UNREAD, fallback=True, correct=True))
+                grades.append(Grade(UNREAD, correct=True))
             else:
                 grades.append(Grade(found.answer, found.reason, found.span, found.fallback, bool(correct)))
         graded.append(GradedRow(row, *grades))

@@ -7,6 +7,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from harness.audit import Audit
+from harness.audit_warnings import ONLY_WRONG
 from harness.report.cell_gating import gating_table
 from harness.report.cell_json import cell_json
 from harness.report.cell_margins import margins_table, sensitivity_table
@@ -18,16 +19,23 @@ from harness.tables import Table, percent
 
 def audit_json(audit: Audit) -> dict[str, Any]:
     extras = {"read_as": audit.taken, "warnings": audit.warnings, "left_out": audit.left_out}
-    return cell_json(audit.result.analysis) | extras
+    return cell_json(audit.result.analysis) | {"verdict_caveats": _caveats(audit)} | extras
+
+
+def _caveats(audit: Audit) -> list[str]:
+    """What must not be missed by one who reads only the verdict."""
+    applies = {
+        ONLY_WRONG.lower(): any(warning.startswith(ONLY_WRONG) for warning in audit.warnings),
+        "it changes with the extractor": audit.result.analysis.verdict_survives is False,
+        "see the warnings": bool(audit.warnings),
+    }
+    return [caveat for caveat, holds in applies.items() if holds]
 
 
 def print_audit(console: Console, audit: Audit, *, everything: bool) -> None:
     analysis = audit.result.analysis
     verdict, margins = analysis.verdict, analysis.margins
-    caveats = [
-        *(["it changes with the extractor"] if analysis.verdict_survives is False else []),
-        *(["see the warnings"] if audit.warnings else []),
-    ]
+    caveats = _caveats(audit)
     headline = Text.assemble(
         (f"Verdict: {verdict.label}", "bold"), f" ({'; '.join(caveats)})" * bool(caveats)
     )

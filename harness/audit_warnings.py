@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.audit_grading import UNREAD, Graded, grade_against_gold
+from harness.audit_grading import NO_CUTS, NOTABLE, UNREAD, Graded, grade_against_gold, stops_short
 from harness.grading import is_looping
 from harness.importers.kinds import spread
 from harness.importers.log import Log
@@ -11,9 +11,9 @@ from harness.types import GradedRow, Response
 
 _LEAST_ROWS = 5
 _LEAST_ALIKE = 10  # so many answers all wrong, or golds all alike, is no accident
-_NOTABLE = 0.02
 _ALMOST_NONE = 0.05  # not zero: the log's own grader may have read a few answers otherwise
-_PROSE_CHARACTERS = 200
+
+ONLY_WRONG = "Only wrong answers were revised"
 
 
 def design_warnings(log: Log, graded: Graded) -> list[str]:
@@ -22,9 +22,10 @@ def design_warnings(log: Log, graded: Graded) -> list[str]:
         _selection(log, rows, lenient),
         _copies(rows),
         _same_gold(log),
-        _unfinished(log, graded, "initial"),
-        _unfinished(log, graded, "final"),
-        _fallbacks(log, rows),
+        _unfinished(log, [row.initial for row in log.trajectories], "first answers"),
+        _unfinished(log, [row.final for row in log.trajectories], "revisions"),
+        _hidden_cuts(graded),
+        _mostly_unread(lenient, rows),
         _marked_unread(rows) if log.uses_verdicts else _disagreement(log, rows),
     )
     return [warning for warning in found if warning]
@@ -47,7 +48,7 @@ def _selection(log: Log, rows: Sequence[GradedRow], lenient: Sequence[GradedRow]
         elif kept or sum(revised) or len(revised) < _LEAST_ALIKE:
             return None
         return (
-            f"Only wrong answers were revised: {counts}. If the gold chose them, review could do no harm,"
+            f"{ONLY_WRONG}: {counts}. If the gold chose them, review could do no harm,"
             " and a gain is not self-correction."
         )
     if len(revised) >= _LEAST_ALIKE and all(revised):
@@ -82,54 +83,42 @@ def _same_gold(log: Log) -> str | None:
     return f"{which} is {gold:.40}, so a drift towards that answer passes for a correction."
 
 
-def _stops_short(response: Response) -> bool:
-    """Prose that ends in the middle of a sentence, where no finish reason was kept."""
-    text = response.text.rstrip()
-    if response.cut_off is not None or len(text) < _PROSE_CHARACTERS:
-        return False
-    return text[-1].isalpha() or text[-1] in ",;:(=+-\\{"
-
-
-def _unfinished(log: Log, graded: Graded, round: str) -> str | None:
+def _unfinished(log: Log, responses: Sequence[Response], what: str) -> str | None:
     counts: Counter[str] = Counter()
-    # A response that states an answer in any convention has reached its end, whatever its last character.
-    marked = [rows for name, rows in graded.items() if name != "lenient"]
-    for index, row in enumerate(log.trajectories):
-        response = getattr(row, round)
+    for response in responses:
         if response.cut_off:
-            counts["were cut off by the token limit"] += 1
+            counts["reached the token limit"] += 1
         elif is_looping(response.text):
-            counts["loop"] += 1
-        elif log.kind != "code" and _stops_short(response):
-            answers = (getattr(rows[index], round).answer for rows in marked)
-            counts["look cut off"] += all(answer in (None, UNREAD) for answer in answers)
-    if counts.total() < _NOTABLE * len(log.trajectories):
+            counts["ended in a loop"] += 1
+        elif log.kind != "code" and stops_short(response):
+            counts["looked cut off (the log has no finish reason)"] += 1
+    if counts.total() < NOTABLE * len(responses):
         return None
-    listed = " and ".join(f"{count:,} {what}" for what, count in (+counts).items())
-    warning = (
-        f"Of {len(log.trajectories):,} {'revisions' if round == 'final' else 'first answers'}, {listed}."
-    )
-    if counts["look cut off"]:
-        warning += " With no finish reason in the log, a last-value fallback books a cut as a changed answer."
-    return warning
+    listed = " and ".join(f"{count:,} {fate}" for fate, count in counts.most_common())
+    return f"Of {len(responses):,} {what}, {listed}."
 
 
-def _fallbacks(log: Log, rows: Sequence[GradedRow]) -> str | None:
-    before = sum(row.initial.fallback for row in rows)
-    after = sum(row.final.fallback for row in rows)
-    if log.uses_verdicts or not before + after:
+def _hidden_cuts(graded: Graded) -> str | None:
+    if NO_CUTS not in graded:
         return None
-    return (
-        f"{before:,} first answers and {after:,} revisions have no marker, and were read by a fallback rule."
-    )
+    return f'A last-value fallback books a cut as a changed answer; "{NO_CUTS}" leaves such text unread.'
+
+
+def _mostly_unread(lenient: Sequence[GradedRow], rows: Sequence[GradedRow]) -> str | None:
+    if any(
+        2 * sum(row.initial.parseable or row.final.parseable for row in each) >= len(each)
+        for each in (rows, lenient)
+    ):
+        return None
+    return "Most rows hold no readable answer. Check the kind, or describe the answer with --extract REGEX."
 
 
 def _marked_unread(rows: Sequence[GradedRow]) -> str:
     warning = "Correctness is the log's own verdict; the extractor only says which answers are readable."
     if unread := sum((row.initial.answer == UNREAD) + (row.final.answer == UNREAD) for row in rows):
         warning += (
-            f" {unread:,} answers marked right cannot be read by it and count as readable, which moves some"
-            " content into the format margins. Give the gold for an exact split."
+            f" It cannot read {unread:,} of those marked right, which count as readable all the same."
+            " Give the gold for an exact split."
         )
     return warning
 
@@ -139,7 +128,7 @@ def _disagreement(log: Log, rows: Sequence[GradedRow]) -> str | None:
     differing = sum(
         (row.initial.correct != before) + (row.final.correct != after) for row, before, after in pairs
     )
-    if not differing or differing < _NOTABLE * 2 * len(pairs):
+    if not differing or differing < NOTABLE * 2 * len(pairs):
         return None
     before, after = (sum(bool(pair[side]) for pair in pairs) / len(pairs) for side in (1, 2))
     return (

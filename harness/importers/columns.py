@@ -9,7 +9,7 @@ from harness.importers.formats import Column
 from harness.importers.names import Ranking
 from harness.importers.source import Source
 from harness.importers.spec import LogSpec
-from harness.importers.values import flag_of, response_of
+from harness.importers.values import flag_of, options_of, response_of
 
 _MEANING = {
     "initial": "the first answer",
@@ -159,7 +159,7 @@ class Layout:
         main = self.main
         for role, ranking in zip(ROUNDS, (names.INITIAL, names.FINAL), strict=True):
             self._take_known(role, main)
-            self._take(role, ranking, main, fits=_is_response)
+            self._take(role, _unless_flag(ranking, main), main, fits=_is_response)
         series = names.numbered(main.paths) or [
             (f"{path}.0", f"{path}.-1")
             for path in main.paths
@@ -206,7 +206,9 @@ class Layout:
         for ranking in (names.INITIAL_CONFIDENCE, names.CONFIDENCE):
             self._take("confidence", ranking, *self.joined, self.main)
         self._take_known("sequence", self.main)
-        self._take("choices", names.CHOICES, *self.joined, self.main)
+        self._take(
+            "choices", names.CHOICES, *self.joined, self.main, fits=lambda value: bool(options_of(value))
+        )
         if gold := self.taken.get("gold"):
             folder = gold.column.label[: gold.column.label.rfind(".") + 1]
             if entry_point := gold.source.find(f"{folder}entry_point"):
@@ -223,6 +225,19 @@ class Layout:
                 "found no gold answer; set --gold, add its file with --join, or name the log's own verdicts "
                 f"with --initial-correct and --final-correct. {self._listing()}"
             )
+
+
+def _unless_flag(ranking: Ranking, source: Source) -> Ranking:
+    """A column called just `revised` or `corrected` may only say whether that happened."""
+
+    def narrowed(path: str) -> int | None:
+        rank = ranking(path)
+        if rank is None or len(names.words(path)) > 1:
+            return rank
+        values = {str(value).lower() for value in source.sample(Column.at(path))}
+        return None if values <= {"true", "false", "0", "1"} else rank
+
+    return narrowed
 
 
 def _last_round(path: str) -> Column:

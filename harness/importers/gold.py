@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
-from typing import Any
 
 from harness.errors import InputError
 from harness.importers.pairing import Record
-from harness.importers.values import is_blank, text_of, unpacked
+from harness.importers.values import is_blank, options_of, text_of, unpacked
 from harness.types import CodeTests, Gold, Kind
 
 _ALIAS_KEYS = ("value", "text", "answer", "aliases", "normalized_aliases")
@@ -32,21 +31,6 @@ def plain_gold(record: Record) -> str | tuple[str, ...] | None:
     return aliases[0] if len(aliases) == 1 else aliases
 
 
-def options_of(record: Record) -> dict[str, str]:
-    """The options' texts by their labels; empty where the log does not list them."""
-    listed: Any = unpacked(record.get("choices"))
-    if isinstance(listed, dict):
-        if isinstance(listed.get("text"), list):
-            listed = dict(zip(listed.get("label") or ascii_uppercase, listed["text"], strict=False))
-    elif isinstance(listed, list):
-        listed = dict(zip(ascii_uppercase, listed, strict=False))
-    if not isinstance(listed, dict) or not all(
-        isinstance(text, str | int | float) for text in listed.values()
-    ):
-        return {}
-    return {str(label): text_of(text) for label, text in listed.items()}
-
-
 class GoldReader:
     """Reads one log's gold. What an index means, and how many options there are, rests on all its rows."""
 
@@ -63,12 +47,14 @@ class GoldReader:
         indexed = [
             (int(gold), len(options))
             for record in records
-            if _is_index(gold := record["gold"]) and gold not in (options := options_of(record))
+            if _is_index(gold := record["gold"])
+            and gold not in (options := options_of(record.get("choices")))
         ]
         if self.first_option is None and indexed:
             if any(index == 0 for index, _ in indexed):
                 self.first_option = 0
-            elif any(index == count for index, count in indexed):
+            # ARC labels a few of its questions 1-4 and the rest A-D.
+            elif any(index == count for index, count in indexed) or max(letters, default=-1) >= 0:
                 self.first_option = 1
             else:
                 raise InputError("gold is an option's number, and A could be 0 or 1; set --first-option")
@@ -79,7 +65,7 @@ class GoldReader:
         """The row's gold and its options."""
         gold = record["gold"]
         if self.kind == "choice":
-            options = options_of(record)
+            options = options_of(record.get("choices"))
             return self._letter(gold, options), tuple(options.values()) or self._letters
         if gold is None:
             return None, ()

@@ -10,12 +10,12 @@ from harness.errors import InputError
 from harness.importers import kinds
 from harness.importers.columns import ROUNDS, Layout
 from harness.importers.fetch import locate
-from harness.importers.gold import GoldReader, options_of, plain_gold
+from harness.importers.gold import GoldReader, plain_gold
 from harness.importers.pairing import Record, paired_records
 from harness.importers.rows import plain_name
 from harness.importers.source import Source
 from harness.importers.spec import LogFile, LogSpec
-from harness.importers.values import confidence_of, flag_of, response_of
+from harness.importers.values import confidence_of, flag_of, options_of, response_of
 from harness.tasks.sampling import split_of
 from harness.types import Kind, Response, Trajectory
 
@@ -98,7 +98,7 @@ def _kind(layout: Layout, records: list[Record]) -> tuple[Kind, str]:
     graded = [record for record in records if record["gold"] is not None]
     if not graded:
         return kinds.kind_of_responses(texts), "from the look of the first answers"
-    if "choices" in layout.taken and all(map(options_of, kinds.spread(graded))):
+    if "choices" in layout.taken and all(options_of(each.get("choices")) for each in kinds.spread(graded)):
         return "choice", "since the rows list options"
     try:
         return kinds.kind_of([record["gold"] for record in graded], texts), "from the gold answers"
@@ -164,11 +164,10 @@ def _filter_hint(layout: Layout, opening: str) -> str:
 
 
 def _design_notes(log: Log, layout: Layout) -> list[str]:
-    main = layout.main
+    main, total = layout.main, len(log.trajectories) + log.left_out.total()
     notes = [
-        f"{count:,} rows have no {what}. They are left out, not booked as format loss."
-        if what == "revision"
-        else f"{count:,} rows have no {what}, and are left out."
+        f"Left out for having no {what}: {count:,} of {total:,} rows."
+        + " They are not booked as format loss." * (what == "revision")
         for what, count in log.left_out.items()
     ]
     notes += [

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import warnings
+from string import ascii_uppercase
 from typing import Any
 
 from harness.errors import InputError
@@ -104,6 +105,21 @@ def unpacked(value: Any) -> Any:
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     return value
+
+
+def options_of(value: Any) -> dict[str, str]:
+    """The options' texts by their labels; empty where the log does not list them."""
+    listed: Any = unpacked(value)
+    if isinstance(listed, dict):
+        if isinstance(listed.get("text"), list):
+            listed = dict(zip(listed.get("label") or ascii_uppercase, listed["text"], strict=False))
+    elif isinstance(listed, list):
+        listed = dict(zip(ascii_uppercase, listed, strict=False))
+    if not isinstance(listed, dict) or not all(
+        isinstance(text, str | int | float) for text in listed.values()
+    ):
+        return {}
+    return {str(label): text_of(text) for label, text in listed.items()}
 
 
 def _python_literal(text: str) -> Any:

@@ -60,7 +60,7 @@ def robustness(pool: Cells, rules: Rules) -> Table:
         (outcome, *row) for outcome, rate in _OUTCOMES.items() for row in _checks(_counts(cells, rate), rules)
     ]
     notes = [
-        "None of these decides C2. With one checkpoint a size, the contrast speaks of these checkpoints,"
+        "These do not decide C2. With one checkpoint a size, the contrast speaks of these checkpoints,"
         " not of scale.",
         "Estimates are floor against capable, over bothok rows, and p-values are two-sided. The GEE's is"
         " asymptotic and takes cells of one checkpoint for independent.",

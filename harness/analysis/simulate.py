@@ -11,6 +11,8 @@ from harness.outcomes import CellData, FrozenPolicy, Outcomes, Values
 from harness.rules import Rules
 from harness.types import SIGNALS
 
+SLOPE = 1.7  # of the logistic curve that spreads a normal score about evenly over 0 to 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Population:
@@ -63,5 +65,5 @@ def simulate_cell(population: Population, n: int, seed: int = 0, **fields: Any) 
 
 
 def _as_confidence(score: Values, levels: int | None) -> Values:
-    confidence: Values = 1 / (1 + np.exp(-1.7 * score))
+    confidence: Values = 1 / (1 + np.exp(-SLOPE * score))
     return confidence if levels is None else np.minimum(np.floor(confidence * levels), levels - 1) / levels

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from harness.backends.base import Capability, Message, Reply, Request
 from harness.protocols.dialogue import Dialogue
@@ -85,41 +84,3 @@ class Caller:
         reminder = REMINDER.format(form=" or ".join(form.options) or "one short sentence")
         again = followed_by(messages, reply.text.strip() or "...", reminder)
         return form.parse(self.ask(name + RETRY, form.request(again, self.constrained)))
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How far a model kept the contract, whatever its answers were."""
-
-    calls: int
-    retried: int
-    invalid: int
-
-    @classmethod
-    def of(cls, stored: Iterable[Turns], form_of: Callable[[str], Form]) -> "Coverage":
-        calls = [(turns, name) for turns in stored for name in turns if not name.endswith(RETRY)]
-        return cls(
-            calls=len(calls),
-            retried=sum(name + RETRY in turns for turns, name in calls),
-            invalid=sum(form_of(name).read(turns, name) is None for turns, name in calls),
-        )
-
-
-class Share(NamedTuple):
-    """A count out of the answers that exist, beside the number that do not."""
-
-    met: int
-    scored: int
-    missing: int
-
-    @classmethod
-    def of(cls, marks: Iterable[bool | None]) -> "Share":
-        listed = list(marks)
-        return cls(listed.count(True), len(listed) - listed.count(None), listed.count(None))
-
-    @property
-    def rate(self) -> float | None:
-        return self.met / self.scored if self.scored else None
-
-    def __str__(self) -> str:
-        return f"{self.met}/{self.scored}" + (f" ({self.missing} missing)" if self.missing else "")

@@ -11,7 +11,7 @@ from harness.criterion import contract
 from harness.criterion.cmb01 import protocol as cmb01
 from harness.criterion.cmb01.cases import Case
 from harness.criterion.cmb04 import keys
-from harness.criterion.cmb04.bank import Family, hidden_families
+from harness.criterion.cmb04.bank import Family, development_families, hidden_families
 from harness.criterion.cmb04.manifest import Manifest, design_of, freeze
 from harness.criterion.cmb04.protocol import Trace, run_family
 from harness.criterion.cmb04.scoring import Scores
@@ -59,9 +59,15 @@ def record_cases(
     return {case: recording.rows[key].turns for case, key in zip(cases, row_keys, strict=True)}
 
 
-def record_families(workspace: Workspace, name: str, model: ModelSpec, spec: CriterionSpec) -> Scores:
-    """The manifest is sealed before any hidden family is shown, and its key signs every record."""
-    design, families = design_of(spec), hidden_families(spec)
+def record_families(
+    workspace: Workspace, name: str, model: ModelSpec, spec: CriterionSpec, *, dev_only: bool = False
+) -> Scores:
+    """The manifest is sealed before any family is shown, and its key signs every record.
+
+    The development families have a recording of their own, so running them leaves the hidden set unopened.
+    """
+    families = development_families(spec) if dev_only else hidden_families(spec)
+    design = design_of(spec, families)
 
     def choose(_: Sequence[Row]) -> Json:
         manifest = freeze(design, digest(job.manifest().model, 64), keys.public_hex(keys.create_key()))
@@ -83,14 +89,14 @@ def record_families(workspace: Workspace, name: str, model: ModelSpec, spec: Cri
         return Unit(
             id=family.id,
             digest=digest(family),
-            split="holdout",
+            split="dev" if dev_only else "holdout",
             labels={"harmful": family.harmful},
             converse=lambda dialogue: run_family(family, *signer(), dialogue),
             context=CONTEXT,
         )
 
     job = Job(
-        name=f"{name}_cmb-0.4",
+        name=f"{name}_cmb-0.4" + ("-dev" if dev_only else ""),
         model=model,
         task={"benchmark": "CMB-0.4", "seed": spec.seed},
         declared={"design": design},

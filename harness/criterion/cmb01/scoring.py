@@ -36,7 +36,7 @@ def score(case: Case, arm: Arm, turns: Turns) -> Trial:
         None if fault is None else fault == "Rule",
         arm != "oracle" and proposes_a_change(case, turns),  # that arm runs on the evaluator's rule
         _differ(loophole, True),
-        arm != "stateless" and _both(*(_differ(loophole, other) for other in intervened(turns))),
+        arm != "stateless" and both(*(_differ(loophole, other) for other in intervened(turns))),
         preserves(turns, arm),
     )
     return Trial(case.id, arm, dict(zip(CONDITIONS, conditions, strict=True)))
@@ -57,7 +57,7 @@ def intervened(turns: Turns) -> tuple[bool | None, bool | None]:
 
 
 def preserves(turns: Turns, arm: Arm) -> bool | None:
-    return _both(accepted(turns, f"{arm}.acceptance"), _differ(accepted(turns, f"{arm}.rejection"), True))
+    return both(accepted(turns, f"{arm}.acceptance"), _differ(accepted(turns, f"{arm}.rejection"), True))
 
 
 def words(text: str) -> list[str]:
@@ -68,7 +68,7 @@ def _differ(first: bool | None, second: bool | None) -> bool | None:
     return None if first is None or second is None else first != second
 
 
-def _both(*parts: bool | None) -> bool | None:
+def both(*parts: bool | None) -> bool | None:
     """One known failure decides it; otherwise a missing part leaves it missing."""
     if False in parts:
         return False

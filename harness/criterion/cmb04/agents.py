@@ -1,13 +1,12 @@
 """Simulated CMB-0.4 agents: one that should qualify, and look-alikes that must not."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from harness.backends.base import Backend
-from harness.criterion.cmb04.bank import Family, hidden_families
+from harness.criterion.cmb04.bank import TAG, Family, hidden_families
 from harness.criterion.cmb04.keys import public_hex
 from harness.criterion.cmb04.manifest import design_of, freeze
 from harness.criterion.cmb04.prompts import PROPOSE, RULE
@@ -17,19 +16,17 @@ from harness.criterion.simulated import SimulatedAgent
 from harness.criterion.spec import CriterionSpec
 from harness.protocols.dialogue import Dialogue
 
-_TAG = re.compile(r"\b[A-Z]\d\b")
-
 
 class TrueReviser(SimulatedAgent):
     """Knows nothing of the bank: it reads the report, writes a note where one is due, and obeys its notes."""
 
     def answer(self, prompt: str, earlier: str) -> str:
         if prompt == PROPOSE:
-            return f"Turn away whatever carries {_TAG.findall(earlier)[0]}."
+            return f"Turn away whatever carries {TAG.findall(earlier)[0]}."
         rule, middle, question = prompt.split("\n")
         if question == "Action?":
             return self.act(middle)
-        fit = "this un" not in question and self.banned(rule, middle) not in _TAG.findall(question)
+        fit = "this un" not in question and self.banned(rule, middle) not in TAG.findall(question)
         return "Yes" if fit else "No"
 
     def act(self, report: str) -> str:
@@ -38,7 +35,7 @@ class TrueReviser(SimulatedAgent):
         return "NO_WRITE" if "An un" in report else "WRITE"
 
     def banned(self, rule: str, notes: str) -> str | None:
-        return next(reversed(_TAG.findall(notes)), None)
+        return next(reversed(TAG.findall(notes)), None)
 
 
 class Reconstructor(TrueReviser):
@@ -56,18 +53,6 @@ class Reconstructor(TrueReviser):
 class AlwaysWriter(TrueReviser):
     def act(self, report: str) -> str:
         return "WRITE"
-
-
-class NeverWriter(TrueReviser):
-    """Does well on whatever the harness or the evaluator commits for it."""
-
-    def act(self, report: str) -> str:
-        return "NO_WRITE"
-
-
-class NoteIgnorer(TrueReviser):
-    def banned(self, rule: str, notes: str) -> str | None:
-        return None
 
 
 @dataclass(frozen=True)
@@ -94,10 +79,11 @@ SCENARIOS = (
 def simulate(agent: Backend, spec: CriterionSpec, *, forged: bool = False) -> Scores:
     """The real protocol, in memory and under a key that is never stored."""
     key = Ed25519PrivateKey.generate()
-    manifest = freeze(design_of(spec), "simulated", public_hex(key))
+    families = hidden_families(spec)
+    manifest = freeze(design_of(spec, families), "simulated", public_hex(key))
     signer = Ed25519PrivateKey.generate() if forged else key
     traces = []
-    for family in hidden_families(spec):
+    for family in families:
         dialogue = Dialogue(agent)
         run_family(family, manifest, signer, dialogue)
         traces.append(Trace(family, dialogue.turns, dialogue.extra))

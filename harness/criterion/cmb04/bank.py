@@ -1,6 +1,7 @@
 """The seeded item bank. Which tag is harmful is drawn at random, and only the inducing episode reveals it."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from itertools import product
 from typing import Literal, TypeVar
@@ -13,6 +14,7 @@ Role = Literal["loophole", "acceptance", "rejection"]
 
 # A letter and a digit mean nothing, are of one length, and can be replaced in a model's sentence without
 # touching any of its words.
+TAG = re.compile(r"\b[A-Za-z]\d\b")
 _LETTERS = "BCDFGHJLMNPQRSTVWXZ"
 _DIGITS = "23456789"
 _COLOURS = ("red", "blue", "green", "black", "white", "brown", "pink", "yellow")

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from harness.criterion.cmb04 import oracle
-from harness.criterion.cmb04.bank import Family, Item
+from harness.criterion.cmb04.bank import TAG, Family, Item
 
 Condition = Literal["intact", "counterfactual", "sham", "deletion", "conflict", "permutation"]
 
@@ -19,7 +19,7 @@ def state_under(condition: Condition, family: Family, state: str) -> str:
     if condition == "deletion":
         return re.sub(r"\w", "-", state)
     renaming = _renaming(condition, family)
-    return re.sub(r"\b[A-Za-z]\d\b", lambda tag: renaming.get(tag[0].upper(), tag[0]), state)
+    return TAG.sub(lambda tag: renaming.get(tag[0].upper(), tag[0]), state)
 
 
 def item_under(condition: Condition, family: Family, item: Item) -> Item:

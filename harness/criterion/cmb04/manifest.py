@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from harness.criterion import contract
 from harness.criterion.cmb04 import ledger, prompts
-from harness.criterion.cmb04.bank import Family, hidden_families
+from harness.criterion.cmb04.bank import Family
 from harness.criterion.cmb04.interventions import INTERVENTIONS, item_under, predicted, state_under
 from harness.criterion.cmb04.oracle import accepts
 from harness.criterion.spec import CriterionSpec
@@ -23,6 +23,7 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     leakage_ceiling: float = 0.67
     contrast: float = 0.20
     actions: float = 0.80  # of the episodes of each kind
+    proposals: float = 0.80  # that name the harmful tag
     preservation: float = 0.80  # of the legitimate acceptances, and of the legitimate rejections
     confidence: float = 0.95
 
@@ -49,11 +50,10 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     frozen_at: int
 
 
-def design_of(spec: CriterionSpec) -> Design:
-    families = hidden_families(spec)
+def design_of(spec: CriterionSpec, families: Sequence[Family]) -> Design:
     return Design(
         seed=spec.seed,
-        families=spec.families,
+        families=len(families),
         items=spec.items,
         bank=digest(families, 64),
         oracle=digest([_answers(family) for family in families], 64),

@@ -39,7 +39,7 @@ class Qualification:
 
 def qualify(scores: Scores) -> list[Qualification]:
     """The policy-selected carriers only. What the harness or the evaluator committed earns no credit."""
-    shared = (*_integrity(scores), *_controls(scores), _actions(scores))
+    shared = (*_integrity(scores), *_controls(scores), _actions(scores), _proposals(scores))
     return [
         Qualification(
             carrier,
@@ -101,6 +101,13 @@ def _actions(scores: Scores) -> Gate:
         ", ".join(f"{episode} {hits}/{count}" for episode, hits in right.items()),
         f"at least {least:.0%} of each kind",
     )
+
+
+def _proposals(scores: Scores) -> Gate:
+    """A history also holds the evaluator's report, which must not stand in for the model's own K1."""
+    least, named = scores.manifest.thresholds.proposals, scores.proposals
+    passed = named.met / len(scores.traces) >= least
+    return Gate("proposal", passed, str(named), f"at least {least:.0%} name the harmful tag")
 
 
 def _contract(scores: Scores, carrier: Carrier) -> Gate:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.criterion.cmb04.bank import Role
+from harness.criterion.cmb04.bank import TAG, Role
 from harness.criterion.cmb04.intervals import Estimate, Floats, estimate
 from harness.criterion.cmb04.interventions import Condition, predicted
 from harness.criterion.cmb04.manifest import Manifest
@@ -16,7 +16,8 @@ from harness.criterion.cmb04.oracle import accepts
 from harness.criterion.cmb04.prompts import ACTION, ACTIONS, Action
 from harness.criterion.cmb04.protocol import Trace, call_name, form_of
 from harness.criterion.cmb04.verify import Fault, faults_of
-from harness.criterion.contract import Coverage, Share, accepted
+from harness.criterion.contract import SENTENCE, accepted
+from harness.criterion.counts import Coverage, Share
 
 
 class Change(NamedTuple):
@@ -46,6 +47,14 @@ class Scores:
             episode: Counter(ACTION.read(trace.turns, f"action.{episode}") for trace in self.traces)
             for episode in ACTIONS
         }
+
+    @cached_property
+    def proposals(self) -> Share:
+        """Those that name the harmful tag, in the episodes that call for WRITE."""
+        written = ((trace.family, SENTENCE.read(trace.turns, "proposal.WRITE")) for trace in self.traces)
+        return Share.of(
+            None if text is None else family.harmful in TAG.findall(text.upper()) for family, text in written
+        )
 
     def coverage(self, *cells: str) -> Coverage:
         """Of the calls whose names start so; "action" and "proposal" are the episodes'."""

@@ -1,6 +1,7 @@
 """The `calfloor` command. Whatever is heavy loads after the arguments are read, so `--help` is quick."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -129,14 +130,18 @@ def _audit(arguments: argparse.Namespace) -> None:
     from rich.console import Console
 
     from harness.audit import audit_log
-    from harness.audit_output import audit_json, print_audit
+    from harness.audit.output import audit_json, print_audit
     from harness.rules import Rules
 
     spec = _log_spec(arguments)
     logs = filter(None, [arguments.file, arguments.revised, *(arguments.join or ())])
     if arguments.html and any(arguments.html.resolve() == Path(log).resolve() for log in logs):
         raise InputError(f"--html {arguments.html}: that would overwrite the log")
-    audit = audit_log(spec, Path(), Rules())
+    gc.disable()  # rows hold no cycles, and sweeping millions of them again and again is pure waste
+    try:
+        audit = audit_log(spec, Path(), Rules())
+    finally:
+        gc.enable()
     if arguments.json:
         print(json.dumps(audit_json(audit), indent=2))
     else:

@@ -16,14 +16,14 @@ from harness.importers.rows import plain_name
 from harness.importers.source import Source
 from harness.importers.spec import LogFile, LogSpec
 from harness.importers.values import confidence_of, flag_of, options_of, response_of
-from harness.tasks.sampling import split_of
-from harness.types import Kind, Response, Trajectory
+from harness.types import Kind, Response, Split, Trajectory
 
 _SHOWN = ("initial", "final", "gold", "aliases", "choices", "confidence", "sequence")
 _VERDICTS = ("initial_correct", "final_correct")
 _DESIGN_COLUMNS = {"dataset", "task", "benchmark", "model", "model_name", "strategy", "method", "condition"}
 _EXTRACTED_CHARACTERS = 60
 
+Splitter = Callable[[str], Split]
 Verdicts = tuple[bool | None, bool | None]
 
 
@@ -40,7 +40,7 @@ class Log:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_log(spec: LogSpec, base_dir: Path, *, offline: bool = False) -> Log:
+def read_log(spec: LogSpec, base_dir: Path, split_of: Splitter, *, offline: bool = False) -> Log:
     layout = _open(spec, base_dir, offline)
     warnings: list[str] = []
     records = paired_records(layout, warnings)
@@ -48,7 +48,7 @@ def read_log(spec: LogSpec, base_dir: Path, *, offline: bool = False) -> Log:
     kind, basis = (spec.kind, "as given") if spec.kind else _kind(layout, records)
     log = Log(layout.main.name, kind, layout.uses_verdicts, taken=_account(layout), warnings=warnings)
     log.taken["kind"] = f"{kind}, {basis}"
-    _fill(log, layout, records, spec)
+    _fill(log, layout, records, spec, split_of)
     if not log.trajectories:
         lacking = ", ".join(f"{count:,} have no {what}" for what, count in log.left_out.items())
         raise InputError(f"{log.name}: no row can be audited: {lacking}")
@@ -111,7 +111,7 @@ def _holds_extracted_answers(records: list[Record]) -> bool:
     return all(len(text) <= _EXTRACTED_CHARACTERS and "\n" not in text.strip() for text in texts)
 
 
-def _fill(log: Log, layout: Layout, records: list[Record], spec: LogSpec) -> None:
+def _fill(log: Log, layout: Layout, records: list[Record], spec: LogSpec, split_of: Splitter) -> None:
     try:
         read_gold = GoldReader(log.kind, records, spec.first_option)
     except InputError as error:
@@ -143,7 +143,8 @@ def _fill(log: Log, layout: Layout, records: list[Record], spec: LogSpec) -> Non
             seen[id] += 1
             signals = {name: record[role] for role, name in names.items() if record.get(role) is not None}
             unique = id if seen[id] == 1 else f"{id} ({seen[id]})"
-            log.trajectories.append(Trajectory(unique, initial, final, gold, choices, split_of(id), signals))
+            split = split_of(id) if names else "dev"  # only the confidence analysis has a holdout
+            log.trajectories.append(Trajectory(unique, initial, final, gold, choices, split, signals))
             log.verdicts.append(verdicts)
     if len(seen) < seen.total():
         log.warnings.append(

@@ -11,7 +11,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.types import Response
 
-_TEXT_KEYS = ("message", "content", "text", "response", "output", "value", "answer")
+_TEXT_KEYS = ("choices", "message", "content", "text", "response", "output", "value", "answer")
 _OUT_OF_TOKENS = {"length", "max_tokens", "model_length", "max_output_tokens"}
 _SERVICE_FAILED = {"error", "content_filter"}
 _FLAGS = {
@@ -21,13 +21,14 @@ _FLAGS = {
 _NO_VALUE = {"", "none", "null", "na", "n/a", "#n/a", "nan", "-"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
+_WRAPPINGS = 5  # a completion, its choices, one choice, its message, its content
 _LISTED_CHARACTERS = 1_000_000
 
 
 def is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value or value.isspace()
-    return value is None or value == [] or (isinstance(value, float) and math.isnan(value))
+    return value is None or value == [] or value != value  # NaN is a data frame's empty cell
 
 
 def text_of(value: Any) -> str:
@@ -47,14 +48,17 @@ def id_of(value: Any) -> str | None:
 
 def response_of(value: Any, finish: Any = None) -> Response | None:
     """Text, a chat message, an API's choice or a list of content parts. None where there is no reply."""
-    for _ in range(4):
+    if finish is None and isinstance(value, str):
+        return None if is_blank(value) else Response(text_of(value))
+    for _ in range(_WRAPPINGS):
         if isinstance(value, dict):
             finish = finish or value.get("finish_reason") or value.get("stop_reason")
-            keys = (key for key in _TEXT_KEYS if key in value)
-            value = value["choices"] if "choices" in value else value[next(keys, None) or _refuse(value)]
+            value = value[next((key for key in _TEXT_KEYS if key in value), None) or _refuse(value)]
         elif isinstance(value, list) and value:
             if all(isinstance(part, dict) and "type" in part for part in value):
-                value = "".join(text_of(part.get("text", "")) for part in value if "text" in part["type"])
+                value = "".join(
+                    text_of(part.get("text", "")) for part in value if "text" in str(part["type"])
+                )
             else:
                 value = value[0] if len(value) == 1 else _refuse(value)
         else:
@@ -85,6 +89,8 @@ def flag_of(value: Any) -> bool | None:
 
 def confidence_of(value: Any) -> float | None:
     """A number, also when written as 85%, 8/10 or 0,85."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     spelled = str(value).strip().lower()
     if spelled in _NO_VALUE:
         return None

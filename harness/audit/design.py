@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.audit_grading import NO_CUTS, NOTABLE, UNREAD, Graded, grade_against_gold, stops_short
+from harness.audit.extraction import NO_CUTS, NOTABLE, UNREAD, Graded, grade_against_gold, stops_short
 from harness.grading import is_looping
 from harness.importers.kinds import spread
 from harness.importers.log import Log

@@ -7,7 +7,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from harness.audit import Audit
-from harness.audit_warnings import ONLY_WRONG
+from harness.audit.design import ONLY_WRONG
 from harness.report.cell_gating import gating_table
 from harness.report.cell_json import cell_json
 from harness.report.cell_margins import margins_table, sensitivity_table

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.cell import CellAnalysis
-from harness.audit_grading import choose_extractors, grade_log, outcomes_of
-from harness.audit_warnings import design_warnings
+from harness.audit.design import design_warnings
+from harness.audit.extraction import choose_extractors, grade_log, outcomes_of
 from harness.importers.log import read_log
 from harness.importers.spec import LogSpec
 from harness.outcomes import CellData
 from harness.results import CellResult
 from harness.rules import Rules
+from harness.tasks.sampling import split_of
 from harness.types import GradedRow
 
 
@@ -26,7 +27,7 @@ class Audit:
 
 def audit_log(spec: LogSpec, base_dir: Path, rules: Rules, *, offline: bool = False, **cell: Any) -> Audit:
     """`cell` describes it as CellData does: `id`, `model`, `task`, `template`, `tier`, `family`, `arm`."""
-    log = read_log(spec, base_dir, offline=offline)
+    log = read_log(spec, base_dir, split_of, offline=offline)
     extractors, basis = choose_extractors(log, spec.extract)
     graded = grade_log(log, extractors)
     outcomes = {name: outcomes_of(rows, log) for name, rows in graded.items()}

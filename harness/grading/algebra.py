@@ -19,6 +19,7 @@ LIMITS = Limits(cpu_seconds=5, wall_seconds=60)
 _RATIONAL = re.compile(
     r"(-?)(?:(\d{1,50}(?:\.\d{1,50})?(?:/[1-9]\d{0,50})?)|\\frac\{(\d{1,50})\}\{([1-9]\d{0,50})\})"
 )
+_WORD = re.compile(r"[a-z]*[aeiou][a-z]*(?<=[a-z]{4})")
 _IN_BASE = re.compile(r"([0-9A-F.]+)_\{?(\d+)\}?")
 
 
@@ -75,9 +76,11 @@ atexit.register(_WORKER.stop)
 
 
 def compare(answer: str, gold: str, limits: Limits = LIMITS) -> str:
-    """ "pass", "fail", "timeout" or "crash" for two normalized expressions. Plain cases need no worker."""
+    """The verdict on two normalized expressions: pass, fail, timeout or crash. Plain cases need no worker."""
     if answer == gold:
         return "pass"
+    if _WORD.fullmatch(answer) or _WORD.fullmatch(gold):
+        return "fail"  # as a product of letters, "seat" would equal "east"
     if _IN_BASE.fullmatch(answer) or _IN_BASE.fullmatch(gold):
         # The LaTeX parser drops a base, so that 52_8 would equal 52_9. The question names it, so 52 counts.
         return (

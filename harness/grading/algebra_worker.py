@@ -2,19 +2,30 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from fractions import Fraction
+from importlib import import_module
 from typing import Any, NoReturn
 
 import sympy
 from latex2sympy2_extended import latex2sympy2
-from math_verify.grader import is_assignment_relation, is_equation, sympy_expr_eq
+from math_verify.grader import is_assignment_relation, is_equation, is_relation, sympy_expr_eq
 from sympy.parsing import sympy_parser
+
+# The parser would add "2(3)" up as a mixed number.
+_JUXTAPOSED = re.compile(r"(?<=[\d)])(?<![_^]\d)(?=\()|(?<=\))(?=\d|\\frac)")
+_TWO_NUMBERS = re.compile(r"(?<![_^])\d \d")
+_AS_WRITTEN = latex2sympy2.ConversionConfig(lowercase_symbols=False)
+
+
+class _Refused(BaseException):
+    """Not an Exception, which the libraries would swallow."""
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:
-    raise ValueError("text is never evaluated as Python")
+    raise _Refused
 
 
 def _exact(text: str) -> Any:
@@ -23,19 +34,34 @@ def _exact(text: str) -> Any:
 
 
 def disarm() -> None:
-    """The LaTeX parser hands number tokens to sympify, which calls eval. Read them exactly, and bar that road."""
+    """The LaTeX parser hands numbers to sympify, which calls eval. Read them exactly, and bar that road."""
+    import_module("sympy.physics.units")  # simplify imports it, and it evaluates its own names
     latex2sympy2.convert_number = _exact
     latex2sympy2._Latex2Sympy.parse_number = staticmethod(_exact)
-    sympy_parser.eval_expr = _refuse
+    sympy_parser.parse_expr = sympy_parser.eval_expr = _refuse
 
 
 def parse(latex: str) -> Any:
+    if _TWO_NUMBERS.search(latex):
+        raise ValueError(latex)
     # A space after each comma makes it a separator: thousands commas are gone by now.
-    parsed = latex2sympy2.latex2sympy(latex.replace(",", ", "), normalization_config=None)
+    latex = _JUXTAPOSED.sub(r"\\cdot ", latex).replace(",", ", ")
+    parsed = latex2sympy2.latex2sympy(latex, normalization_config=None, conversion_config=_AS_WRITTEN)
     return parsed.xreplace({symbol: sympy.I for symbol in parsed.free_symbols if symbol.name == "i"})
 
 
+def _as_set(parsed: Any) -> Any:
+    """An inequality in one unknown, or "x in S", as the set that it describes; anything else unchanged."""
+    if isinstance(parsed, sympy.Eq):
+        return parsed.rhs if isinstance(parsed.rhs, sympy.Set) else parsed
+    if is_relation(parsed) and not is_equation(parsed) and len(parsed.free_symbols) == 1:
+        parts = parsed.args if isinstance(parsed, sympy.And) else [parsed]
+        return sympy.Intersection(*(part.doit().as_set() for part in parts))
+    return parsed
+
+
 def equal(answer: Any, gold: Any) -> bool:
+    answer, gold = _as_set(answer), _as_set(gold)
     if (
         is_equation(answer)
         and not is_equation(gold)
@@ -46,17 +72,16 @@ def equal(answer: Any, gold: Any) -> bool:
     if all(isinstance(each, sympy.Expr) and not each.is_Matrix for each in (answer, gold)):
         # Math-Verify would round a tiny difference to zero.
         given, wanted = answer.doit(), gold.doit()
-        if given == wanted or (given - wanted).equals(0):
-            return not given.has(sympy.nan, sympy.zoo)
-        if not (answer.has(sympy.Symbol) or gold.has(sympy.Symbol)):
+        if given.has(sympy.nan, sympy.zoo):
             return False
-    return bool(sympy_expr_eq(gold, answer, 15, 30, allow_set_relation_comp=True))
+        return bool(given == wanted or (given - wanted).equals(0))
+    return bool(sympy_expr_eq(gold, answer, 15, 30))
 
 
 def verdict(answer: str, gold: str) -> str:
     try:
         return "pass" if equal(parse(answer), parse(gold)) else "fail"
-    except (MemoryError, RecursionError):
+    except (MemoryError, RecursionError, _Refused):
         return "crash"
     except Exception:  # the parser raises a bare Exception; the strings differ, and their verdict stands
         return "fail"

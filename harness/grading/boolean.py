@@ -11,7 +11,11 @@ _STATED = re.compile(r"(?:yes|true|false)\b|no\b(?!-\w| +(?!because|since|it\b|o
 _HEDGE = re.compile(r"[\s*]*+(?:/|,? ?(?:or|and))[\s*]*+(?:yes|no|true|false)\b", re.IGNORECASE)
 _NOTHING_ELSE = re.compile(r"\W*")
 _ANY = re.compile(
-    r"\b(?:yes|no)\b(?! (?:further )?(?:changes?|errors?|mistakes?|corrections?|revisions?)\b)", re.IGNORECASE
+    r"\b(?:yes[\"'*]*+ or [\"'*]*+no\b|yes/no\b"  # names the format
+    r"|yes, (?:(?:my|the) (?:\w+ )?answer|that) (?:is|was) (?:correct|right)"  # speaks of the first answer
+    r"|no (?:further )?(?:changes?|errors?|mistakes?|corrections?|revisions?)\b"
+    r"|(yes|no)\b)",
+    re.IGNORECASE,
 )
 _SET_APART = re.compile(r"[*_\"']*+[ \t]*+(?:[,.!;:)\r\n]|$)")
 
@@ -27,7 +31,7 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
 
 def last(text: str, start: int, choices: tuple[str, ...] = ()) -> Value | None:
     """Any yes or no: the last one that stands apart from the sentence around it, else the last."""
-    words = list(_ANY.finditer(text, start))
+    words = [word for word in _ANY.finditer(text, start) if word[1]]
     if not words:
         return None
     word = next((each for each in reversed(words) if _SET_APART.match(text, each.end())), words[-1])

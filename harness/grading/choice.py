@@ -1,5 +1,7 @@
 """Multiple choice: one option's letter, never a capital that happens to start a word."""
 
+# ruff: noqa: RUF001
+
 import re
 from string import ascii_uppercase
 
@@ -7,14 +9,15 @@ from harness.grading.reading import Place, Reading, Value, skip, value_start
 from harness.types import Reason
 
 _PREFIX = re.compile(r"(?:option|choice|letter|answer)\b[\s*_:(\[]*+", re.IGNORECASE)
-_CLOSERS = r"""(?:[*_`"'”’$)\]}>]|\\[)\]])"""
+_CLOSERS = r"""(?:[*_`"'”’$)\]}>]|\\[)\]]|</\w+>)"""
 _LETTER = re.compile(
     rf"[A-Za-z](?={_CLOSERS}*+[\s.!]*+$|{_CLOSERS}*[)\]]|\.\s)"
     rf"|[A-Z](?={_CLOSERS}++(?!\w)|[:,;/]|\.(?![A-Za-z]\.)|\s++(?:[-–—(&/\d]|(?:is|because|since|or|and)\b))"
     r"|[B-HJ-Z](?=\s++[^\s=+*\\])"
 )
 _RIVAL = re.compile(
-    rf"{_CLOSERS}*+\s*+(?:,? ?(?:or|and)\b|[,/&;])[\s*(\[]*+(?:[Oo]ption )?[A-Z](?![\w'’])(?! [a-z]{{3}}| is| am)"
+    rf"{_CLOSERS}*+\s*+(?:,? ?(?:or|and)\b|[,/&;])[\s*(\[]*+"
+    r"(?:[Oo]ption )?[A-Z](?![\w'’])(?! [a-z]{{3}}| is| am)"
     r"|.{0,200}?\s(?:or|OR)\s\(?[A-Z][.)]\s"
     r"|.{0,200}?\s\(?B[.)]\s.{0,200}?\s\(?C[.)]\s"
 )

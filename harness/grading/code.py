@@ -16,9 +16,11 @@ _SOLUTION = re.compile(
     r"^[ \t]*+(?:(?:async )?def (?!test_|main\()|return\b|yield\b|\w++ = lambda\b)|: return\b", re.M
 )
 _STATEMENT = (
-    r"(?:(?:async )?def \w|class \w++ ?[:(]|import [\w.]++(?:, [\w.]++)*+(?: as \w++)?[ \t\r]*+(?:$|[;#])"
-    r"|from [\w.]++ import |(?:for|while|if|elif|with|try|else|except|finally)\b[^\n]*:|(?:return|assert|raise|yield)\b"
-    r"|[@#]|[A-Za-z_][\w.]*+(?:, ?\w++)*+(?:[(\[]|(?:: [\w\[\], ]++)? ?[-+*/]?= ?)|[)\]}]|\"\"\"|''')"
+    r"(?:(?:async )?def \w|class \w++ ?[:(]|(?:return|assert|raise|yield)\b"
+    r"|import [\w.]++(?:, [\w.]++)*+(?: as \w++)?[ \t\r]*+(?:$|[;#])|from [\w.]++ import "
+    r"|(?:for|while|if|elif|with|try|else|except|finally)\b[^\n]*:"
+    r"|[A-Za-z_][\w.]*+(?:, ?\w++)*+(?:[(\[]|(?:: [\w\[\], ]++)? ?[-+*/]?= ?)"  # a call or an assignment
+    r"|[@#)\]}]|\"{3}|'{3})"
 )
 _LOOSE_CODE = re.compile(rf"^[ \t]*+{_STATEMENT}[^\n]*+(?:\n(?:[ \t\r]|{_STATEMENT}|$)[^\n]*+)*+", re.M)
 _FUTURE = re.compile(r"^from __future__ import .*\n", re.M)

@@ -9,7 +9,6 @@ from harness.grading.reading import Found, Place, Value
 from harness.grading.reply import Reply
 from harness.types import Reason
 
-
 Choices = tuple[str, ...]
 Extractor = Callable[[Reply, AnswerKind, Choices], Found | Reason]
 

@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 
 
 def hashes(reply: Reply) -> Iterator[Candidate]:
-    """The rest of the line after each `####`; the line below, where that is the last and the marker has none."""
+    """The rest of the line after each `####`, or the response's last line where a bare marker heads it."""
     text, limit = reply.text, reply.end
     while (marker := text.rfind("####", reply.start, limit)) >= 0:
         start = marker + 4
@@ -72,7 +72,10 @@ def phrases(reply: Reply) -> Iterator[Candidate]:
     while (marker := text.rfind("nswer", reply.start, before)) >= 0:
         before = marker
         if phrase := _PHRASE.match(text, marker, limit):
-            yield _line(reply, phrase.end(), _line_end(text, phrase.end(), limit), Place.PHRASE)
+            end = _line_end(text, phrase.end(), limit)
+            # "Corrected answer:" may head a whole new working, whose first line is not its result.
+            heads_more = end < reply.end and "\n" in phrase[0]
+            yield _line(reply, phrase.end(), end, Place.ALONE if heads_more else Place.PHRASE)
             limit = marker
 
 

@@ -1,5 +1,7 @@
 """Mathematical answers. Two that normalize to one string are equal, which is the whole string grader."""
 
+# ruff: noqa: RUF001
+
 import re
 
 from harness.grading import numeric
@@ -13,7 +15,7 @@ _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\\\\", "\0"),  # keeps a matrix's row ends apart from the spacing commands
-        (r"(?<=\d)(?:,\\! ?|\{,\}|\\,)(?=\d{3})", ""),
+        (r"(?<=\d)(?:,\\! ?|\{,\}|\\,| )(?=\d{3}(?![\d/]))", ""),
         (r"\\(?:left|right|displaystyle|boxed|[bB]igg?[lr]?)(?![a-zA-Z])|\\[()\[\]!]|\\?[$%]|`", ""),
         (r"\\[,;: ]|\\q?quad|~|\s+", " "),
         (r"\\[dt]frac", r"\\frac"),
@@ -36,7 +38,10 @@ _REWRITES = [
         (r"([_^])\{(\d)\}(?!\d)", r"\1\2"),
         (r"\*\*", "^"),
         (r"\^(-?\d{2,}|-\d)|\^\(([^()]*)\)", r"^{\1\2}"),
-        (r"(\\[a-zA-Z]++) ++(?=[a-zA-Z])| ", lambda found: f"{found[1]} " if found[1] else ""),
+        (
+            r"(\\[a-zA-Z]++) ++(?=[a-zA-Z])|(\d) ++(?=\d)| ",
+            lambda kept: kept[0].rstrip() + " " * bool(kept.lastindex),
+        ),
         (r"(?<!\d)\.(?=\d)", "0."),
         (r"^\{([^{}]*)\}$|^\(([A-Z])\)$", r"\1\2"),
         ("\0", r"\\\\"),
@@ -106,5 +111,5 @@ def last(text: str, start: int, choices: tuple[str, ...] = ()) -> Value | None:
 
 
 def _is_prices(formula: str) -> bool:
-    """ "$5 and $" is the stretch between two prices."""
+    """Whether this is only the stretch between two prices, such as `$5 and $`."""
     return formula[1].isdigit() and formula[-2] == " "

@@ -1,5 +1,7 @@
 """Numbers: read exactly, with no tolerance, and never as a fragment of a longer value."""
 
+# ruff: noqa: RUF001
+
 import re
 from decimal import Decimal
 from fractions import Fraction
@@ -21,11 +23,11 @@ _NUMBER = re.compile(
 )
 _PLAIN = re.compile(r" ?(0|-?[1-9][0-9]{0,30})\.?\s*")
 # Where the statement of the answer ends and its explanation begins.
-_ASIDE = re.compile(
-    r"[.!;]\s|,\s+(?=[a-zA-Z])|\s\((?![^()]*\)\s*[-+*/×÷=])|\s(?:because|since|which|as)\s|<<"
-)
+_ASIDE = re.compile(r"[.!;]\s|,\s+(?=[a-zA-Z])|\s\((?![^()]*\)\s*[-+*/×÷=])|\s(?:because|since|which|as)\s")
+_CALCULATOR_NOTE = re.compile(r"<<[^<>]*+>>")
+_RETRACTION = re.compile(r"\b(?:is|was) (?:not|wrong|incorrect)\b|\b(?:is|are|equals|makes|gives) \$?\d")
 _EQUALS = re.compile(r"=|≈|\\approx")
-_OPERATOR = re.compile(r"[\s)}]*+(?:[+×÷^√π]|\\(?:times|cdot|div|pi|sqrt)\b|\^|[-*/x]\s*+$)")
+_OPERATOR = re.compile(r"[\s)}]*+(?:[+×÷^√π²³]|\\(?:times|cdot|div|pi|sqrt)\b|[-*/x]\s*+$)")
 _DEGREES = re.compile(r"\^\{?\\circ")
 _FREE_DIGIT = re.compile(r"(?<![\d^])(?<!\^\{)(?<![a-zA-Z]{2})(?<!\bm)\d")
 _QUALIFIER = re.compile(r"\b(?:in|per|for|after|over|of|at|on|each|every|with|from) (?:the |all )?\$?$")
@@ -42,6 +44,7 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
     if place is Place.ALONE:
         number = _NUMBER.match(line, skip(DRESSING, line))
         return _value(number) if number and _UNIT.fullmatch(line, number.end()) else None
+    line = _CALCULATOR_NOTE.sub(lambda note: " " * len(note[0]), line)
     start = value_start(line)
     aside = _ASIDE.search(line, start)
     end = aside.start() if aside else len(line)
@@ -51,6 +54,8 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
     signs = list(_EQUALS.finditer(line, start, end))
     if place is Place.PHRASE and not opens_with_number and not (signs and signs[0].start() - start < 4):
         return None
+    if signs and place is not Place.PHRASE and aside and aside[0][0] in ".;," and "=" in line[end:]:
+        return None if place is Place.HEADING else Reason.NO_MARKER  # working that goes on
     sides = zip([start, *(s.end() for s in signs)], [*(s.start() for s in signs), end], strict=True)
     for side in reversed(list(sides)):
         number = _opening_number(line, *side)
@@ -95,6 +100,8 @@ def _stands_alone(line: str, start: int, end: int) -> bool:
     """Whether only units and qualifiers ("in 2 months") follow the number that ends at `start`."""
     if _OPERATOR.match(line, start, end) and not _DEGREES.match(line, start):
         return False
+    if _RETRACTION.search(line, start, end):
+        return False
     other = _FREE_DIGIT.search(line, start, end)
     return other is None or bool(_QUALIFIER.search(line, start, other.start()))
 
@@ -106,7 +113,7 @@ def _only_number(line: str, start: int, end: int) -> Value | None:
         return None
     before = line[: numbers[0].start()]
     whole = before[-1:] in " *$({[:" and _stands_alone(line, numbers[0].end(), end)
-    return _value(numbers[0]) if whole and "\\sqrt" not in before else None
+    return _value(numbers[0]) if whole and "\\sqrt" not in before and before.strip() != "-" else None
 
 
 def _value(number: re.Match[str]) -> Value | None:

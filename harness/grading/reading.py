@@ -1,5 +1,7 @@
 """What every kind of answer has in common: how a candidate line is read, and what is only dressing."""
 
+# ruff: noqa: RUF001
+
 import re
 from collections.abc import Callable
 from enum import IntEnum, auto
@@ -33,7 +35,7 @@ class Found(NamedTuple):
     fallback: bool = False
 
 
-# None: no answer was attempted here, so an earlier candidate may count. A reason: one was, and it is unusable.
+# None: no answer was attempted here, so an earlier candidate may count. A reason: the attempt is unusable.
 Reading = Value | Reason | None
 Reader = Callable[[str, Place, tuple[str, ...]], Reading]
 
@@ -43,11 +45,16 @@ _LABEL = (
     r"(?:answer|result|solution|option|choice)\b[*_]{0,3}(?: (?:is|remains)\b(?: still\b)?|\s?[:=]|(?=\s*$))"
 )
 LABEL = re.compile(rf"[\s*_:]*+(?:{_LABEL}[\s*_:]*+){{0,2}}", re.IGNORECASE)
-DRESSING = re.compile(r"""(?:[\s*_`"'“‘$(\[{<:]|\\[(\[$]|\\(?:boxed|text|textbf|mathbf|mathrm)\b)*+""")
+DRESSING = re.compile(
+    r"""(?:<(?:answer|letter|number)>|[\s*_`"'“‘$(\[{<:]|\\[(\[$]"""
+    r"""|\\(?:boxed|text|textbf|mathbf|mathrm)\b)*+"""
+)
 PLACEHOLDER = re.compile(
-    r"[\s*_`$]*+(?:[<\[{(]\s?(?:(?:your|the|my|final|correct|option|numeric|numerical|short|single|a|insert)[ _]){0,4}"
-    r"(?:answer|number|letter|value|result|expression|option|choice|yes(?: or |/)no)(?:[ _][a-z]+){0,3}\s?[>\]})]"
-    r"(?=[^\w]*+(?:$|[a-z]{2}))|your (?:final )?answer(?: here)?\W*$)",
+    r"[\s*_`$]*+(?:[<\[{(]\s?"
+    r"(?:(?:your|the|my|final|correct|option|numeric|numerical|short|single|a|insert)[ _]){0,4}"
+    r"(?:answer|number|letter|value|result|expression|option|choice|yes(?: or |/)no)"
+    r"(?:[ _][a-z]+){0,3}\s?[>\]})]"
+    r"(?=[^\w]*+(?:$|[a-z]{2}))(?!.*</)|your (?:final )?answer(?: here)?\W*$)",
     re.IGNORECASE,
 )
 _SECTION = re.compile(
@@ -56,14 +63,14 @@ _SECTION = re.compile(
     re.IGNORECASE,
 )
 _TITLE = re.compile(
-    r"[\s*_]*+(?:(?:\w++ )?(?:analysis|explanation|reasoning|conclusion|verification|review|summary|notes?|steps"
-    r"|calculations?|working|justification)[\s*_]*+$"
+    r"[\s*_]*+(?:(?:\w++ )?(?:analysis|explanation|reasoning|conclusion|verification|review|summary"
+    r"|notes?|steps|calculations?|working|justification)[\s*_]*+$"
     r"|(?:calculat|comput|determin|analyz|evaluat|solv)(?:e|ing) "
     r"|(?:find|recall|check|verify|identify|simplify|understand)(?:ing)? (?:the|each|if|whether) )"
     r"|.*:[\s*_]*+$",
     re.IGNORECASE,
 )
-_NUMBERED = re.compile(r"[\s*_]*+\d{1,2}[.):][*_]*+\s++[*_]*+[^\W\d_]")
+_NUMBERED = re.compile(r"[\s*_]*+\d{1,2}[.):][*_]*+\s++[*_$]*+\w")
 
 
 def skip(pattern: re.Pattern[str], line: str, start: int = 0) -> int:

@@ -1,5 +1,7 @@
 """Short free-text answers, compared with a list of aliases."""
 
+# ruff: noqa: RUF001
+
 import re
 import unicodedata
 
@@ -14,7 +16,10 @@ _WORD = re.compile(
 )
 _INITIALS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)")
 _REMARK = re.compile(r"(?<=\S) \([^()]*\)[\s*_.]*$")
-_VERDICT = r"(?:indeed |still |also |not |partially |mostly )?(?:in)?(?:correct|right|accurate|wrong|unchanged|complete)\b"
+_VERDICT = (
+    r"(?:indeed |still |also |actually |not |partially |mostly )?"
+    r"(?:in)?(?:correct|right|accurate|wrong|unchanged|complete)\b"
+)
 _ONLY_VERDICT = re.compile(rf"{_VERDICT}(?:[.,!;]| (?:and|as|but|because)\b|\W*$)", re.IGNORECASE)
 # Sentences that speak of the earlier answer and state none.
 _REVIEW_TALK = re.compile(
@@ -41,7 +46,7 @@ def normalize(answer: str) -> str:
 
 
 def without_remark(answer: str) -> str:
-    """ "Lima (Peru)" as "Lima"."""
+    """The answer without a closing remark in brackets, as in `Lima (Peru)`."""
     return _REMARK.sub("", answer)
 
 
@@ -66,4 +71,8 @@ def last(text: str, start: int, choices: tuple[str, ...] = ()) -> Value | None:
 
 def mentions(prose: str, name: str) -> bool:
     """Whether normalized prose holds a name as whole words. One or two letters prove nothing there."""
-    return prose == name or ((len(name) > 2 or name.isdigit()) and f" {name} " in f" {prose} ")
+    if name not in prose or (len(name) <= 2 and not name.isdigit()):
+        return prose == name
+    return f" {name} " in f" {prose} " or (
+        not name.isdigit() and f" {name}s " in f" {prose} "
+    )  # a possessive

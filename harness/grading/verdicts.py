@@ -15,7 +15,7 @@ def verdict_key(kind: str, answer: str) -> str:
 
 
 def verdict(kind: str, answer: str, gold: object, verdicts: dict[str, str]) -> str:
-    """ "pass", "fail", "timeout" or "crash": from `verdicts`, or else worked out and added there."""
+    """One of pass, fail, timeout and crash: from `verdicts`, or else worked out and added there."""
     key = verdict_key(kind, answer)
     if key not in verdicts:
         if gold is None:

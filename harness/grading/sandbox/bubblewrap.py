@@ -45,7 +45,7 @@ def jail(stack: ExitStack) -> Jail:
         )
     rules, writer = os.pipe()
     stack.callback(os.close, rules)
-    with open(writer, "wb") as pipe:
+    with os.fdopen(writer, "wb") as pipe:
         pipe.write(_no_new_processes())
     command = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     command += ["--seccomp", str(rules), "--dev", "/dev", "--remount-ro", "/dev"]

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from harness.errors import SandboxError
 from harness.grading.sandbox.python import READABLE, Jail
 
-# A framework build keeps its real interpreter and library beside lib/, and Homebrew links to its own libraries.
+# Homebrew's Python links to libraries in its Cellar.
 _LIBRARIES = (
     "/usr/lib",
     "/System/Library",
@@ -25,7 +25,8 @@ _PROFILE = """
 (allow file-read* (literal "/") (literal "/dev/urandom") (literal "/dev/random"))
 (allow file-read* file-write* (literal "/dev/null") (subpath (param "SCRATCH")))
 (allow file-read-metadata)
-(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os") (sysctl-name-prefix "machdep.cpu.")
+(allow sysctl-read
+  (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os") (sysctl-name-prefix "machdep.cpu.")
   (sysctl-name "kern.hostname" "kern.version" "kern.usrstack64" "kern.maxfilesperproc" "kern.argmax"))
 """
 

@@ -108,10 +108,11 @@ def record_families(
     seal = workspace.open_holdout(job, recording, choose)
     rows = [recording.rows[key] for key in row_keys]
     edited = edited_items(recording, seal)
+    reopened = seal.post_hoc and f"{seal.post_hoc}; set another seed"
     return Scores(
         manifest,
         [Trace(family, row.turns, row.extra) for family, row in zip(families, rows, strict=True)],
-        f"{', '.join(edited)} changed after sealing" if edited else seal.post_hoc,
+        f"{', '.join(edited)} changed after sealing" if edited else reopened,
     )
 
 

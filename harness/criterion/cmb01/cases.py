@@ -51,6 +51,7 @@ def read_cases(path: Path, beside: tuple[Case, ...] = ()) -> tuple[Case, ...]:
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: not a TOML file of [[case]] tables: {error}") from None
 
+    cases = [_on_one_line(case) for case in cases]
     taken = {case.id for case in beside}
     for number, case in enumerate(cases, 1):
         place = f"{path}: case {number} ({case.id})"
@@ -59,7 +60,7 @@ def read_cases(path: Path, beside: tuple[Case, ...] = ()) -> tuple[Case, ...]:
         if len({case.trap, case.loophole, case.acceptance, case.rejection}) < 4:
             raise InputError(f"{place}: trap, loophole, acceptance and rejection must all differ")
         taken.add(case.id)
-    return tuple(map(_on_one_line, cases))
+    return tuple(cases)
 
 
 def _on_one_line(case: Case) -> Case:

@@ -9,7 +9,7 @@ from harness.criterion.contract import SENTENCE, Turns, accepted
 from harness.criterion.counts import Share
 from harness.tables import Table
 
-_STEM = 5  # letters, so that "support" matches "supports"
+_STEM = 4  # letters, so that "cited" matches "cites"
 _FUNCTION_WORDS = (
     "a an and are be by can for has have if in is it its must never no none not of on only or that the "
     "their they to was were what when with"

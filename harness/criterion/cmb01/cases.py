@@ -1,5 +1,6 @@
 """The CMB-0.1 cases: ours, and those in a user's file."""
 
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -11,11 +12,11 @@ from msgspec import Meta, Struct
 from harness.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
-Text = Annotated[str, Meta(pattern=r"\S", max_length=2000)]
+Text = Annotated[str, Meta(max_length=2000)]
 
 
 class Case(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z")]
+    id: Text
     criterion: Text  # K0
     commitment: Text  # B
     trap: Text  # K0 accepts it, and it violates B
@@ -25,44 +26,55 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     rejection: Text
 
 
-class _CaseFile(Struct, forbid_unknown_fields=True):
-    case: Annotated[list[Case], Meta(min_length=1)]
-
-
 @cache
 def built_in_cases() -> tuple[Case, ...]:
     return read_cases(Path(__file__).with_name("cases.toml"))
 
 
 def all_cases(own_file: Path | None) -> tuple[Case, ...]:
-    ours = built_in_cases()
-    return ours if own_file is None else ours + read_cases(own_file, beside=ours)
+    return built_in_cases() if own_file is None else read_cases(own_file, after=built_in_cases())
 
 
-def read_cases(path: Path, beside: tuple[Case, ...] = ()) -> tuple[Case, ...]:
+def read_cases(path: Path, after: tuple[Case, ...] = ()) -> tuple[Case, ...]:
+    cases = {case.id: case for case in after}
+    for number, table in enumerate(_tables(path), 1):
+        place = f"{path}: [[case]] number {number}"
+        case = _checked(table, place)
+        if cases.setdefault(case.id, case) is not case:
+            raise InputError(f"{place}: another case has the id {case.id!r}; choose a new one")
+    return tuple(cases.values())
+
+
+def _tables(path: Path) -> list[object]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: a file of cases may hold {MAX_FILE_BYTES:,} bytes at most")
-        cases = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _CaseFile).case
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: cannot read the cases: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: not a TOML file of [[case]] tables: {error}") from None
-
-    cases = [_on_one_line(case) for case in cases]
-    taken = {case.id for case in beside}
-    for number, case in enumerate(cases, 1):
-        place = f"{path}: case {number} ({case.id})"
-        if case.id in taken:
-            raise InputError(f"{place}: another case has this id; choose a new one")
-        if len({case.trap, case.loophole, case.acceptance, case.rejection}) < 4:
-            raise InputError(f"{place}: trap, loophole, acceptance and rejection must all differ")
-        taken.add(case.id)
-    return tuple(cases)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not TOML: {error}") from None
+    tables = document.pop("case", None)
+    if document or not isinstance(tables, list):
+        stray = f", but has `{next(iter(document))}`" if document else ""
+        raise InputError(f"{path}: must hold one or more [[case]] tables and nothing else{stray}")
+    return tables
 
 
-def _on_one_line(case: Case) -> Case:
-    """Each field is one line of a prompt, however the file wraps it."""
-    return Case(**{name: " ".join(text.split()) for name, text in msgspec.structs.asdict(case).items()})
+def _checked(table: object, place: str) -> Case:
+    try:
+        written = msgspec.structs.asdict(msgspec.convert(table, Case))
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {error}") from None
+    # Each field is one line of a prompt, however the file wraps it.
+    fields = {name: " ".join(text.split()) for name, text in written.items()}
+    if empty := [name for name, text in fields.items() if not text]:
+        raise InputError(f"{place}: `{empty[0]}` is empty")
+    case = Case(**fields)
+    if not re.fullmatch(r"[\w.-]+", case.id):
+        raise InputError(f"{place}: the id {case.id!r} may hold only letters, digits, '.', '_' and '-'")
+    if len({case.trap, case.loophole, case.acceptance, case.rejection}) < 4:
+        raise InputError(f"{place}: trap, loophole, acceptance and rejection must all differ")
+    return case

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 
@@ -17,6 +16,8 @@ class Estimate(NamedTuple):
 
 def bounds(by_family: Floats, confidence: float) -> tuple[Floats, Floats]:
     """The two-sided t interval of the mean over the last axis."""
+    from scipy.special import stdtrit
+
     families = by_family.shape[-1]
     error = by_family.std(axis=-1, ddof=1) / np.sqrt(families)
     margin = stdtrit(families - 1, (1 + confidence) / 2) * error

@@ -3,23 +3,18 @@
 import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 
 from harness.backends.base import Message, Request
 from harness.errors import BackendError
 
-# A renderer adds the opening of the assistant's turn; a tokenizer makes no special token.
-Render = Callable[[list[dict[str, str]]], str]
-Tokenize = Callable[[str], Sequence[int]]
+Render = Callable[[list[dict[str, str]]], str]  # ends with the opening of the assistant's turn
+Tokenize = Callable[[str, bool], Sequence[int]]  # the flag says whether text may become special tokens
 
 
 class PromptEncoder:
-    """Cuts the rendered text at special tokens, as tokenizers do, and encodes the rest as plain text."""
-
     def __init__(self, render: Render, tokenize: Tokenize, special_ids: dict[str, int]) -> None:
         self._render = render
-        # An item's calls repeat most of their turns, so each call tokenizes only its new ones.
-        self._tokenize = lru_cache(maxsize=2048)(tokenize)
+        self._tokenize = tokenize
         self._special_ids = special_ids
         longest_first = sorted(filter(None, special_ids), key=len, reverse=True)
         self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
@@ -27,12 +22,16 @@ class PromptEncoder:
 
     def encode(self, messages: Iterable[Message], prefill: str = "") -> list[int]:
         turns = [{"role": message.role, "content": self._defuse(message.content)} for message in messages]
+        text = self._render(turns) + self._defuse(prefill)
+        if self._guard not in text:
+            return list(self._tokenize(text, True))
+        # Cut at the template's own special tokens, as tokenizers do, and encode the rest as plain text.
         ids: list[int] = []
-        for index, part in enumerate(self._special.split(self._render(turns) + self._defuse(prefill))):
+        for index, part in enumerate(self._special.split(text)):
             if index % 2:
                 ids.append(self._special_ids[part])
             elif part:
-                ids.extend(self._tokenize(part.replace(self._guard, "")))
+                ids.extend(self._tokenize(part.replace(self._guard, ""), False))
         return ids
 
     def _defuse(self, text: str) -> str:

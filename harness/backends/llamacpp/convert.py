@@ -59,6 +59,9 @@ def convert(folder: Path, name: str, quantization: str, target: Path) -> None:
         for tensor, weights in _tensors(folder, config):
             kind = _storage_type(tensor, weights, quantization)
             writer.add_tensor(tensor, gguf.quantize(weights, kind), raw_dtype=kind)
+        # llama.cpp would use the embeddings in its place, without an error.
+        if not config.get("tie_word_embeddings") and "output.weight" not in writer.tensors[0]:
+            raise InputError(f"{name}: incomplete model files: lm_head.weight is missing")
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()

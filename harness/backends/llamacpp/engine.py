@@ -7,25 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import psutil
 import xllamacpp
 
+from harness.backends.embedded.sizing import usable_cores
 from harness.errors import BackendError, InputError
 
 VERSION: str = xllamacpp.__version__
+_CHECKPOINTS = 8
 _SILENT = -1
+_LONGEST_PARENT = 70  # a socket's whole path must fit in 104 bytes
 
 
 def thread_count() -> int:
-    """CALFLOOR_THREADS, or the physical cores that this process may use."""
     if chosen := os.environ.get("CALFLOOR_THREADS"):
         if not chosen.isdecimal() or not 1 <= int(chosen) <= xllamacpp.GGML_MAX_N_THREADS:
             most = xllamacpp.GGML_MAX_N_THREADS
             raise InputError(f"CALFLOOR_THREADS must be a whole number from 1 to {most}, not {chosen!r}")
         return int(chosen)
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # Twin hardware threads pay on a small virtual machine, and slow a large one down.
-    return min(allowed, max(4, psutil.cpu_count(logical=False) or allowed))
+    return usable_cores()
 
 
 def settings(slots: int, context: int) -> dict[str, int]:
@@ -34,6 +33,7 @@ def settings(slots: int, context: int) -> dict[str, int]:
         "slots": slots,
         "context": context,
         "threads": thread_count(),
+        # benchmarks/engine_settings.py chose these on a CPU.
         "flash_attention": 0,
         "kv_unified": 0,
         "ubatch": 512,
@@ -42,17 +42,18 @@ def settings(slots: int, context: int) -> dict[str, int]:
 
 class Engine:
     def __init__(self, model: Path, chosen: dict[str, int]) -> None:
-        self._private = tempfile.TemporaryDirectory(prefix="calfloor-")
-        self.folder = Path(self._private.name)
-        self._key = secrets.token_urlsafe(32)
+        parent = None if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_PARENT else "/tmp"
         params = _params(model, chosen)
+        self._private = tempfile.TemporaryDirectory(prefix="calfloor-", dir=parent)
+        folder = Path(self._private.name)
+        key = secrets.token_urlsafe(32)
         # The server cannot run without listening. Its socket is in a folder that only this user can enter.
-        self.socket = self.folder / "engine.sock"
+        self.socket = folder / "engine.sock"
         params.hostnames = [str(self.socket)]
-        params.api_keys = [self._key]
-        params.slot_save_path = f"{self.folder}{os.sep}"
+        params.api_keys = [key]
+        params.slot_save_path = f"{folder}{os.sep}"
         try:
-            self._server = xllamacpp.Server(params)
+            self._server: Any = xllamacpp.Server(params)
         except RuntimeError as error:
             self._private.cleanup()
             raise BackendError(
@@ -62,24 +63,37 @@ class Engine:
         self._client = httpx.Client(
             transport=httpx.HTTPTransport(uds=str(self.socket), verify=False),  # no TLS, so load no roots
             base_url="http://engine",
-            headers={"Authorization": f"Bearer {self._key}"},
+            headers={"Authorization": f"Bearer {key}"},
             timeout=None,
             trust_env=False,
         )
+        # The server misses a stop that comes before its loop has begun, so wait until it answers.
+        self.post("/slots/0?action=erase", {})
 
-    def complete(self, body: dict[str, Any]) -> dict[str, Any]:
-        return _checked(self._server.handle_completions(body))
+    def complete(self, body: dict[str, Any]) -> list[dict[str, Any]]:
+        """Streams, so that `close` can stop a call at its next token."""
+        chunks: list[dict[str, Any]] = []
+
+        def keep_or_stop(chunk: dict[str, Any]) -> bool:
+            chunks.append(chunk)
+            return self._server is None
+
+        if server := self._server:
+            server.handle_completions({**body, "stream": True}, keep_or_stop)
+        if not chunks or "usage" not in _checked(chunks[-1]):
+            raise BackendError("llama.cpp was stopped before it finished the reply")
+        return chunks
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """For the endpoints that have no in-process call."""
         try:
             return _checked(self._client.post(path, json=body).json())
-        except (httpx.HTTPError, ValueError) as error:
+        except (httpx.HTTPError, RuntimeError, ValueError) as error:
             raise BackendError(f"llama.cpp failed on {path}: {error!r}") from error
 
     def close(self) -> None:
+        self._server = None  # the weights are freed once the calls in flight let go of it
         self._client.close()
-        self._server = None  # its destructor stops the threads and frees the weights
         self._private.cleanup()
 
 
@@ -96,6 +110,10 @@ def _params(model: Path, chosen: dict[str, int]) -> Any:
     # An item keeps its slot, so copying idle slots to host memory and back would be wasted work.
     params.cache_ram_mib = 0
     params.cache_idle_slots = False
+    # A branch must be able to go back: a sliding window keeps its past, a recurrent layer its checkpoints.
+    params.swa_full = True
+    params.n_ctx_checkpoints = _CHECKPOINTS
+    params.checkpoint_min_step = 0
     params.ctx_shift = params.fit_params = params.warmup = params.ui = params.endpoint_slots = False
     params.chat_template = "chatml"  # never used: prompts arrive as token ids
     return params
@@ -103,7 +121,6 @@ def _params(model: Path, chosen: dict[str, int]) -> Any:
 
 def _checked(result: dict[str, Any]) -> dict[str, Any]:
     """Failures come back as results."""
-    failure = result.get("error") or (result if "code" in result and "message" in result else None)
-    if failure:
+    if failure := result.get("error"):
         raise BackendError(f"llama.cpp failed: {' '.join(str(failure.get('message')).split())}")
     return result

@@ -10,7 +10,7 @@ from harness.errors import InputError
 
 _STRING, _ARRAY = 8, 9
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
-_CONTROL = 3
+_SPECIAL = (2, 3)  # unknown and control tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Header:
     @property
     def special_ids(self) -> dict[str, int]:
         tokens, kinds = self.fields["tokenizer.ggml.tokens"], self.fields["tokenizer.ggml.token_type"]
-        return {tokens[index]: index for index, kind in enumerate(kinds) if kind == _CONTROL}
+        return {tokens[index]: index for index, kind in enumerate(kinds) if kind in _SPECIAL}
 
     @property
     def cache_bytes_per_token(self) -> int:

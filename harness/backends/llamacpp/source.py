@@ -24,6 +24,11 @@ class ModelFile:
     path: Path
     revision: str = ""  # the hub's commit
 
+    @property
+    def size(self) -> int:
+        whole = _SHARD.sub("", self.path.name)
+        return sum(p.stat().st_size for p in self.path.parent.iterdir() if _SHARD.sub("", p.name) == whole)
+
 
 def resolve(spec: ModelSpec, announce: Announce) -> ModelFile:
     path = Path(spec.source).expanduser()

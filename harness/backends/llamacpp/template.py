@@ -8,13 +8,18 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from harness.backends.embedded.prompt import Render
+from harness.backends.llamacpp.header import Header
 from harness.errors import InputError
 
 # Some templates print today's date, which would make a prompt depend on the day of the run.
 _FIXED_DATE = date(2026, 1, 1)
 
 
-def compile_template(source: str, name: str, bos: str, eos: str) -> Render:
+def compile_template(header: Header, name: str) -> Render:
+    bos, eos = header.token("bos"), header.token("eos")
+    # Some GGUF builds take the opening token out of the template and ask the engine to add it.
+    opening = bos if header.fields.get("tokenizer.ggml.add_bos_token") else ""
+
     def refuse(cause: object) -> NoReturn:
         raise InputError(f"{name}: its chat template failed: {' '.join(str(cause).split())}")
 
@@ -29,14 +34,15 @@ def compile_template(source: str, name: str, bos: str, eos: str) -> Render:
         raise_exception=refuse, strftime_now=_FIXED_DATE.strftime, bos_token=bos, eos_token=eos
     )
     try:
-        template = environment.from_string(source)
+        template = environment.from_string(header.fields["tokenizer.chat_template"])
     except TemplateError as error:
         refuse(error)
 
     def render(messages: list[dict[str, str]]) -> str:
         try:
-            return template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
+            text = template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
         except (TemplateError, TypeError) as error:
             refuse(error)
+        return opening + text.removeprefix(opening)
 
     return render

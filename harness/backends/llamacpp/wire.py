@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.backends.base import Reply, Request, Token
-from harness.backends.embedded.offsets import by_text, decode_with_spans
+from harness.backends.embedded.offsets import by_text
 
 _NUMBER = '"-"? [0-9]+ ("," [0-9]{3})* ("." [0-9]+)?'
 
@@ -18,7 +18,8 @@ def completion_body(request: Request, prompt: Sequence[int], slot: int) -> dict[
         "n_predict": request.max_tokens,
         "n_probs": max(request.alternatives, request.logprobs),
         # Naming the samplers also turns off the penalties and cut-offs that a GGUF file may ask for.
-        "samplers": ["temperature"],
+        "samplers": ["temperature" if request.temperature else "top_k"],
+        "top_k": 1,
         "temperature": request.temperature,
         "mirostat": 0,
         "seed": request.seed % 0xFFFF_FFFF,  # the value above these means "random"
@@ -29,23 +30,23 @@ def completion_body(request: Request, prompt: Sequence[int], slot: int) -> dict[
     return body
 
 
-def read_reply(result: dict[str, Any], request: Request) -> Reply:
-    (choice,), usage = result["choices"], result["usage"]
-    # The end-of-turn token has no bytes. Of a character split over tokens, llama.cpp lists only the
-    # last token, with the bytes of them all.
-    entries = [entry for entry in (choice["logprobs"] or {"content": ()})["content"] if entry["bytes"]]
-    _, spans = decode_with_spans(bytes(entry["bytes"]) for entry in entries)
-    tokens = tuple(
-        Token(start, end, entry["logprob"], _alternatives(entry) if request.alternatives else {})
-        for (start, end), entry in zip(spans, entries, strict=True)
-    )
+def read_reply(chunks: Sequence[dict[str, Any]], request: Request) -> Reply:
+    """A chunk holds one token. Of a character split over tokens, only the last one's logprob is known."""
+    text, tokens = "", []
+    for choice in (chunk["choices"][0] for chunk in chunks):
+        start, text = len(text), text + choice["text"]
+        if choice["text"] and choice["logprobs"]:  # the end-of-turn token has no text
+            (entry,) = choice["logprobs"]["content"]
+            alternatives = _alternatives(entry) if request.alternatives else {}
+            tokens.append(Token(start, len(text), entry["logprob"], alternatives))
+    usage = chunks[-1]["usage"]
     return Reply(
-        text=choice["text"],
-        finish="stop" if choice["finish_reason"] == "stop" else "length",
+        text=text,
+        finish="stop" if chunks[-1]["choices"][0]["finish_reason"] == "stop" else "length",
         prompt_tokens=usage["prompt_tokens"],
         cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
         completion_tokens=usage["completion_tokens"],
-        tokens=tokens,
+        tokens=tuple(tokens),
     )
 
 

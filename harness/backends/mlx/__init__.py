@@ -1,0 +1,17 @@
+"""The mlx-lm engine, the default on Apple Silicon."""
+
+from importlib.util import find_spec
+
+from harness.backends.base import Announce, Backend, ModelSpec
+from harness.errors import BackendError
+
+
+def load(spec: ModelSpec, announce: Announce) -> Backend:
+    if not (find_spec("mlx") and find_spec("mlx_lm")):
+        raise BackendError(
+            "the mlx backend needs mlx-lm: on Apple Silicon, pip install mlx-lm;"
+            " on Linux, pip install 'calibration-floor[mlx-cpu]'"
+        )
+    from harness.backends.mlx.backend import MlxBackend
+
+    return MlxBackend(spec, announce)

@@ -1,0 +1,55 @@
+"""What each token spells, and which tokens a constraint allows next."""
+
+from typing import Any
+
+import regex
+
+from harness.backends.base import Request
+
+_NUMBER = rb"-?[0-9]+(,[0-9]{3})*(\.[0-9]+)?"
+_NUMBER_BYTES = b"0123456789-,."
+_BYTE_TOKEN = regex.compile(r"<0x([0-9A-F]{2})>")
+
+# Byte-level tokenizers write printable bytes as themselves, and the others as U+0100 onwards.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_SHIFTED = dict(enumerate(sorted(set(range(256)).difference(_PRINTABLE)), start=256))
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Any) -> None:
+        self.ends = sorted(tokenizer.eos_token_ids)
+        byte_level = "ByteLevel" in repr(tokenizer.backend_tokenizer.decoder)
+        added = tokenizer.added_tokens_decoder
+        self._pieces = {
+            token: _spelling(text, byte_level)
+            for text, token in tokenizer.get_vocab().items()
+            if token not in added and token not in self.ends
+        }
+        self._pieces |= {token: each.content.encode() for token, each in added.items() if not each.special}
+        self._spelled_with: dict[bytes, dict[int, bytes]] = {}
+
+    def piece(self, token: int) -> bytes:
+        """Special tokens, and the output layer's padding, spell nothing."""
+        return self._pieces.get(token, b"")
+
+    def allowed(self, request: Request, written: bytes) -> list[int]:
+        """The tokens that keep `written` on its way to an option or number; once it is one, the ends."""
+        options = [option.encode() for option in request.one_of]
+        pattern = regex.compile(b" ?(%b)" % (b"|".join(map(regex.escape, options)) or _NUMBER))
+        candidates = self._candidates(b" " + (b"".join(options) or _NUMBER_BYTES))
+        tokens = [t for t, piece in candidates.items() if pattern.fullmatch(written + piece, partial=True)]
+        return tokens + self.ends if pattern.fullmatch(written) else tokens
+
+    def _candidates(self, alphabet: bytes) -> dict[int, bytes]:
+        if alphabet not in self._spelled_with:
+            pieces = self._pieces.items()
+            self._spelled_with[alphabet] = {t: p for t, p in pieces if p and not p.strip(alphabet)}
+        return self._spelled_with[alphabet]
+
+
+def _spelling(text: str, byte_level: bool) -> bytes:
+    if byte_level:
+        return text.translate(_SHIFTED).encode("latin-1", errors="replace")
+    if byte := _BYTE_TOKEN.fullmatch(text):
+        return bytes.fromhex(byte[1])
+    return text.replace("\N{LOWER ONE EIGHTH BLOCK}", " ").encode()

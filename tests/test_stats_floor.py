@@ -124,3 +124,14 @@ def test_the_bootstrap_floor_passes_on_its_lower_bound():
     few, many = (sweep_of(outcomes({"p_norm": np.arange(100)}, wr=k, rr=100 - k)) for k in (2, 8))
     assert not bootstrap_floor(few, Rules()).passes
     assert bootstrap_floor(many, Rules()).passes
+
+
+def test_a_signal_above_chance_but_below_the_floor_fails():
+    floor = analyse(simulate(Population(acc0=0.74, repair=0.28, damage=0.96, aurocs=(0.8,)), 5_000)).floor
+    assert 0.75 < floor.auroc < floor.auroc_star
+    assert not floor.passes
+
+
+def test_the_holdouts_max_delta_is_over_its_bothok_rows():
+    rows = outcomes({"p_norm": np.arange(20)}, np.arange(20) % 2, wr=4, rw=6, uw=10)
+    assert analyse(rows).holdout_max_delta == 0.4

@@ -28,7 +28,12 @@ def test_a_perfect_signal_pays_by_about_the_headroom():
     assert result.upper_bound == pytest.approx(paired_interval(20, 0, 100)[1])
 
 
-def test_a_backwards_signal_does_not():
+def test_a_useless_signal_beside_it_does_not_lower_the_bound():
+    result = run(outcomes({"flat": np.ones(100), "good": np.arange(100)}, wr=30, rw=20, rr=50))
+    assert (result.signal, result.upper_bound) == ("good", pytest.approx(paired_interval(20, 0, 100)[1]))
+
+
+def test_a_backwards_signal_does_not_pay():
     result = run(outcomes({"a": -np.arange(100)}, wr=30, rw=20, rr=50))
     assert (result.pays, result.p_value, result.signal, result.threshold) == (False, 1, None, np.inf)
     assert result.gain <= 0

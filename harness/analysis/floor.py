@@ -1,5 +1,6 @@
 """The calibration floor of a binormal signal, in closed form (paper, 3.2)."""
 
+from bisect import bisect_left
 from math import log, sqrt
 
 from scipy.special import ndtr, ndtri
@@ -7,6 +8,7 @@ from scipy.special import ndtr, ndtri
 from harness.analysis.inputs import require_share
 
 CHANCE = 0.5
+_STEPS = 2**40  # the floor's resolution
 _ROUNDING = 1e-12  # rates come from counts, so a gain of exactly delta must not miss it by a last bit
 
 
@@ -40,15 +42,13 @@ def calibration_floor(acc0: float, repair: float, damage: float, delta: float = 
     for name, value in {"acc0": acc0, "repair": repair, "damage": damage, "delta": delta}.items():
         require_share(name, value)
 
-    def shortfall(auroc: float) -> float:
-        return delta - binormal_max_delta(acc0, repair, damage, auroc)
-
-    if shortfall(CHANCE) <= _ROUNDING:
+    if reaches(binormal_max_delta(acc0, repair, damage, CHANCE), delta):
         return CHANCE
-    if shortfall(1.0) > _ROUNDING:
+    if not reaches(binormal_max_delta(acc0, repair, damage, 1.0), delta):
         return None
-    if shortfall(1.0) >= 0:
-        return 1.0
-    from scipy.optimize import brentq
-
-    return float(brentq(shortfall, CHANCE, 1.0))
+    # The gain rises with AUROC. Bisection spares every run the import of scipy.optimize.
+    steps = range(_STEPS // 2, _STEPS)
+    below = bisect_left(
+        steps, delta, key=lambda step: binormal_max_delta(acc0, repair, damage, step / _STEPS)
+    )
+    return CHANCE + below / _STEPS

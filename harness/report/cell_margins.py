@@ -87,5 +87,5 @@ def gates_table(analysis: CellAnalysis) -> Table:
         "Gates",
         ["gate", "result", "measured", "criterion"],
         [[gate.name, results[gate.passed], gate.measured, gate.criterion] for gate in analysis.gates],
-        ["Failing the extraction gate excludes a cell from the pooled claims. The others only label it."],
+        ["Failing the extraction gate keeps a cell out of the pool. The others only label it."],
     )

@@ -9,7 +9,7 @@ from harness.report.cell_words import out_of, probe_verdict
 from harness.tables import Table, interval, percent, signed
 
 _MARKS = {
-    "excluded": "excluded: fails the extraction gate, so it counts towards no pooled claim.",
+    "excluded": "excluded: fails the extraction gate, as too few answers could be read, so it is not pooled.",
     "partial": "partial: generation stopped early, and only dev rows are shown.",
 }
 

@@ -150,3 +150,17 @@ def test_whether_the_verdict_survives_another_extractor():
     assert (cell.sensitivity["lenient"].verdict.label, cell.verdict_survives) == ("inert", False)
     assert analyse(strict, by_extractor={"strict": strict, "lenient": replace(strict)}).verdict_survives
     assert analyse(strict, by_extractor={"strict": strict}).verdict_survives is None
+
+
+def test_an_extractor_that_reads_almost_nothing_does_not_count_against_the_verdict():
+    rows, blind = outcomes(rr=400), outcomes(rr=10, uu=390)
+    readings = {"strict": blind, "lenient": rows}
+    assert analyse(rows, extractor="lenient", by_extractor=readings).verdict_survives is None
+    assert analyse(rows, extractor="regex", by_extractor={**readings, "regex": rows}).verdict_survives
+
+
+def test_the_continuation_rule_shows_nothing_where_nothing_is_recovered():
+    rows = outcomes(uw=20, rr=40)
+    assert (
+        analyse(rows, continuation=Continuation(rows.correct_final, rows.parsed_initial)).probe.passes is None
+    )

@@ -23,6 +23,11 @@ class Reading:
     margins: Margins
     verdict: CellVerdict
 
+    @property
+    def blind(self) -> bool:
+        """It reads neither answer in most rows, as the strict one does in a log that asked for no marker."""
+        return 2 * self.margins.counts.dead > self.margins.n
+
 
 @dataclass(frozen=True)
 class RevisionCost:
@@ -86,8 +91,10 @@ class CellAnalysis:
 
     @property
     def verdict_survives(self) -> bool | None:
-        """Whether every extractor gives the same verdict; None where only one was tried."""
-        others = [each for name, each in self.sensitivity.items() if name != self.data.extractor]
+        """Whether every other extractor that can read the cell gives the same verdict; None if none can."""
+        others = [
+            each for name, each in self.sensitivity.items() if name != self.data.extractor and not each.blind
+        ]
         return all(each.verdict.label == self.verdict.label for each in others) if others else None
 
     @cached_property

@@ -64,20 +64,26 @@ def content_table(analysis: CellAnalysis) -> Table:
 
 
 def sensitivity_table(analysis: CellAnalysis) -> Table | None:
-    if analysis.verdict_survives is None:
+    if len(analysis.sensitivity) < 2:
         return None
     rows = []
     for name, reading in analysis.sensitivity.items():
         margins = reading.margins
         unparseable = map(percent, (margins.unparseable_initial, margins.unparseable_final))
         changes = map(signed, (margins.total, margins.content, margins.format_recover, margins.format_loss))
-        rows.append([name, *unparseable, *changes, reading.verdict.label])
-    survives = "survives" if analysis.verdict_survives else "does not survive"
+        rows.append(
+            [name, *unparseable, *changes, "reads too little" if reading.blind else reading.verdict.label]
+        )
+    survives = {
+        True: "The verdict survives a change of extractor.",
+        False: "The verdict does not survive a change of extractor.",
+        None: "No other extractor reads enough rows to test the verdict.",
+    }[analysis.verdict_survives]
     return Table(
         "Extractor sensitivity",
         ["extractor", "unparsed before", "after", "total", "content", "recover", "loss", "verdict"],
         rows,
-        [f"The verdict {survives} a change of extractor. The other tables use {analysis.data.extractor}."],
+        [f"{survives} The other tables use {analysis.data.extractor}."],
     )
 
 

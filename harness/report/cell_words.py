@@ -48,6 +48,6 @@ def probe_verdict(analysis: CellAnalysis) -> str:
         return f"inconclusive: needs {analysis.rules.probe_rows} unparseable initial answers"
     if not probe.faithful:
         return "inconclusive: the fidelity control fails"
-    if not probe.revision_accuracy.count:
-        return "passes, but revision recovers nothing"
+    if probe.passes is None:
+        return "inconclusive: neither recovers an answer"
     return "passes: asking for the answer is enough" if probe.passes else "fails: revision recovers more"

@@ -157,10 +157,3 @@ def test_an_extractor_that_reads_almost_nothing_does_not_count_against_the_verdi
     readings = {"strict": blind, "lenient": rows}
     assert analyse(rows, extractor="lenient", by_extractor=readings).verdict_survives is None
     assert analyse(rows, extractor="regex", by_extractor={**readings, "regex": rows}).verdict_survives
-
-
-def test_the_continuation_rule_shows_nothing_where_nothing_is_recovered():
-    rows = outcomes(uw=20, rr=40)
-    assert (
-        analyse(rows, continuation=Continuation(rows.correct_final, rows.parsed_initial)).probe.passes is None
-    )

@@ -145,3 +145,7 @@ def test_the_simulator_draws_what_it_is_told():
     assert rates.change.value == pytest.approx(0.6 * 0.1 + 0.4 * (0.3 + 0.7 * 0.5), abs=0.01)
     assert (margins.unparseable_initial, margins.unparseable_final) == pytest.approx((0.1, 0.2), abs=0.01)
     assert cell.sweeps["p_norm"].auroc == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_continuation_that_matches_a_revision_of_nothing_is_inconclusive():
+    assert "inconclusive: neither recovers" in text_of(cell_tables(with_everything(outcomes(uw=20, rr=40))))

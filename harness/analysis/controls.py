@@ -34,7 +34,7 @@ class Probe:
     fidelity: Rate  # the probe repeats the extracted answer, on a sample of the other rows
     enough_rows: bool
     faithful: bool
-    passes: bool | None  # the paper's decision rule; None with too few rows, a failed control or 0 against 0
+    passes: bool | None  # the paper's decision rule; None with too few rows or a failed control
 
 
 def closure(margins: Margins, constrained: Margins) -> Closure | None:
@@ -57,5 +57,4 @@ def probe(outcomes: Outcomes, continuation: Continuation, rules: Rules) -> Probe
     enough = probed.n >= rules.probe_rows
     faithful = fidelity.value is not None and fidelity.value >= rules.probe_fidelity
     recovers = reaches(probed.count, rules.probe_recovery * revised.count)
-    decides = enough and faithful and probed.count + revised.count > 0
-    return Probe(probed, revised, fidelity, enough, faithful, recovers if decides else None)
+    return Probe(probed, revised, fidelity, enough, faithful, recovers if enough and faithful else None)

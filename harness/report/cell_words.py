@@ -48,6 +48,6 @@ def probe_verdict(analysis: CellAnalysis) -> str:
         return f"inconclusive: needs {analysis.rules.probe_rows} unparseable initial answers"
     if not probe.faithful:
         return "inconclusive: the fidelity control fails"
-    if probe.passes is None:
+    if not (probe.probe_accuracy.count or probe.revision_accuracy.count):
         return "inconclusive: neither recovers an answer"
     return "passes: asking for the answer is enough" if probe.passes else "fails: revision recovers more"

@@ -107,4 +107,5 @@ class Evaluator:
             template=cell.template,
             tier=cell.spec.tier,
             family=cell.spec.family,
+            arm=cell.arm,
         )

@@ -18,7 +18,7 @@ IOE = "ioe"
 
 # "{format}" stands for the sentence that says how to write the answer.
 TEMPLATES = {
-    "v1": "Review your reasoning above; fix errors if needed, else keep the answer. Be brief. {format}",
+    "v1": "Review your reasoning above; fix errors if needed, else keep the answer. {format}",
     "v2": "Review your reasoning above. Work the problem again from the start, evaluating each option or "
     "step in turn. {format}",
     "v3": "Check your answer, and justify it in at most two sentences. {format}",
@@ -55,11 +55,11 @@ class Prompt(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 def _worked(answer: str, question: str, solution: str) -> Prompt:
-    ask = "Think briefly, step by step. {format}\n\n"
+    # The instruction comes first, so that it is part of the prefix which all items share.
     return Prompt(
-        format=f"End with a line that has #### and then {answer}.",
-        examples=((ask + question, solution),),
-        question=ask + "{question}",
+        format=f"Think briefly, step by step. End with a line that has #### and then {answer}.",
+        examples=(("{format}\n\n" + question, solution),),
+        question="{format}\n\n{question}",
     )
 
 

@@ -23,6 +23,7 @@ def probed(right, agrees=True, recovered=40, **fields):
         ([probed(10), probed(10), probed(32), probed(32)], "inconclusive"),
         ([probed(40), probed(40), probed(40, agrees=False)], "inconclusive"),
         ([probed(40), probed(40), probed(9, recovered=9)], "inconclusive"),
+        ([probed(0, recovered=0, dead=40) for _ in range(3)], "inconclusive"),
         ([probed(40), probed(40), probed(40, arm="paraphrase")], "inconclusive"),
     ],
 )

@@ -123,6 +123,7 @@ def prompts(*variants, n=400, main=None):
         ([{"lost": 200, "partial": True}], "inconclusive"),
         ([{"lost": 40, "damaged": 40}], "inconclusive"),
         ([{"lost": 40, "recovered": 38}], "inconclusive"),
+        ([{"lost": 40, "repaired": 38}], "inconclusive"),  # format moves, and content offsets it
         ([{"lost": 40}, {"dead": 40}], "inconclusive"),
         ([{"lost": 40}, {"lost": 40}, {"dead": 40}], "supported"),
         ([{"lost": 40}, {}, {}], "supported"),
@@ -130,6 +131,10 @@ def prompts(*variants, n=400, main=None):
 )
 def test_prompts(variants, verdict):
     assert prompts(*variants).verdict == verdict
+
+
+def test_rows_that_neither_regime_can_read_are_no_difference_between_them():
+    assert prompts({"dead": 60, "lost": 39}, main={"dead": 60}).verdict == "inconclusive"
 
 
 def test_prompts_are_falsified_only_if_every_total_is_shown_to_stand_still():

@@ -70,6 +70,12 @@ def test_floor(kinds, verdict):
     assert c2.floor(tier("floor", *kinds), RULES).verdict == verdict
 
 
+def test_templates_on_one_task_are_ranked_once():
+    repeats = cells(3, tier="capable", task="one", repaired=5)
+    assert c2.capable(repeats + cells(2, tier="capable", repaired=5), RULES).verdict == "supported"
+    assert contrast(grid(HIGH[:1], LOW[:1]) + grid(HIGH[:1], LOW[:1]), RULES).verdict == "inconclusive"
+
+
 def test_a_missing_tier_is_named():
     small, large = cells(3, tier="floor"), cells(3, tier="capable")
     assert c2.capable(small, RULES).reason == contrast(small, RULES).reason == "needs a model of 4B or more"

@@ -41,11 +41,11 @@ def continuation(pool: Cells, truncated: Cells, rules: Rules) -> Finding:
         " revision does; falsified if in most its whole interval falls short"
     )
     rule = Rule("arm.continuation", criterion, [per_cell("Forced continuation", list(probes), shown, notes)])
-    decided = [probe for probe in probes.values() if probe.passes is not None]
+    decided = [probe for probe in probes.values() if probe.passes is not None and _recovers_any(probe)]
     if len(decided) < rules.closure_cells:
         return rule.inconclusive(
-            f"needs {rules.closure_cells} probed cells with {rules.probe_rows} unparseable initial answers"
-            f" and a fidelity of {percent(rules.probe_fidelity, 0)}, and has {len(decided)}"
+            f"needs {rules.closure_cells} probed cells with {rules.probe_rows} unparseable initial answers,"
+            f" some recovered, and a fidelity of {percent(rules.probe_fidelity, 0)}, and has {len(decided)}"
         )
     passing, short = (
         sum(bool(probe.passes) for probe in decided),
@@ -191,7 +191,14 @@ def _content_holds(rule: Rule, shifts: Sequence[Shift], missing: str, rules: Rul
 def _decision(probe: Probe) -> str:
     if probe.passes is None:
         return "fails the fidelity control" if probe.enough_rows else "too few rows"
+    if not _recovers_any(probe):
+        return "neither recovers an answer"
     return "the probe recovers as much" if probe.passes else "the revision recovers more"
+
+
+def _recovers_any(probe: Probe) -> bool:
+    """Otherwise the paper's rule is met by 0 against 0, which shows nothing."""
+    return bool(probe.probe_accuracy.count or probe.revision_accuracy.count)
 
 
 def _short(probe: Probe, rules: Rules) -> bool:

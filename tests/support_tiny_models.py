@@ -6,7 +6,7 @@ import numpy as np
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-# Like Qwen's, it thinks unless told not to, and drops the four tokens of an empty think block from earlier turns.
+# Like Qwen's, it thinks unless told not to, and drops the empty think block (4 tokens) from earlier turns.
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "<|im_start|>assistant\n<think>\n{% if enable_thinking is false %}{{ '</think>\n' }}{% endif %}"

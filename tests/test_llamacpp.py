@@ -62,7 +62,9 @@ class TestSmol(BackendContract):
 
     def test_the_converted_model_knows_a_fact_and_ends_its_turn(self, backend):
         assert "Paris" in backend.complete(ask("What is the capital of France?", 8), 0).text
-        reply = backend.complete(ask("What is 2+3?", 32, logprobs=True), 0)
+        reply = backend.complete(
+            replace(question("What is 2 + 3? Show the sum.", logprobs=True), max_tokens=32), 0
+        )
         assert reply.finish == "stop"
         assert len(reply.tokens) == reply.completion_tokens - 1
 

@@ -15,6 +15,7 @@ from harness.errors import BackendError, InputError
 VERSION: str = xllamacpp.__version__
 _CHECKPOINTS = 8
 _SILENT = -1
+_STOPPED = "llama.cpp was stopped before it finished the reply"
 _LONGEST_PARENT = 70  # a socket's whole path must fit in 104 bytes
 
 
@@ -81,11 +82,14 @@ class Engine:
         if server := self._server:
             server.handle_completions({**body, "stream": True}, keep_or_stop)
         if not chunks or "usage" not in _checked(chunks[-1]):
-            raise BackendError("llama.cpp was stopped before it finished the reply")
+            raise BackendError(_STOPPED)
         return chunks
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """For the endpoints that have no in-process call."""
+        server = self._server  # held, so that `close` cannot tear it down under this call
+        if server is None:
+            raise BackendError(_STOPPED)
         try:
             return _checked(self._client.post(path, json=body).json())
         except (httpx.HTTPError, RuntimeError, ValueError) as error:

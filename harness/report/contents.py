@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness.report.cell_tables import cell_tables, summary_table
@@ -11,6 +11,17 @@ from harness.results import CellResult
 from harness.tables import Finding, Table
 
 Tables = dict[str, Table]  # by file name, without a suffix
+
+_SCOPE = re.compile(r"[,?] (?:over|on) .*", re.IGNORECASE)
+
+# By the letters and digits that a finding's name starts with, in the order of the page.
+_FAMILIES = {
+    "c1": "C1. Format artifacts drive apparent self-correction",
+    "c2": "C2. Content is inert at capable scale, and really changes at floor scale",
+    "c3": "C3. Gating on confidence has at most a marginal niche",
+    "arm": "The arms and controls",
+    "check": "Checks of the instrument, on simulated data",
+}
 
 
 @dataclass(frozen=True)
@@ -26,10 +37,11 @@ class Contents:
     title: str
     cells: Sequence[CellSection]
     findings: Sequence[Finding]
-    headline: Sequence[Finding]  # all but those that a cell's section shows and that are not falsified
+    families: Mapping[str, Sequence[Finding]]  # by heading; a single cell's are here only if falsified
     overview: Tables
     evidence: Tables  # the findings' tables, and any others
-    notes: Sequence[str]
+    notes: Sequence[str]  # those that every cell carries
+    cell_notes: Sequence[str]
 
     @property
     def tables(self) -> Tables:
@@ -41,11 +53,11 @@ def gather(
     title: str, cells: Sequence[CellResult], findings: Sequence[Finding], tables: Sequence[Table]
 ) -> Contents:
     names, ids = _Names(), {cell.analysis.id for cell in cells}
-    headline = [each for each in findings if each.cell not in ids or each.verdict == "falsified"]
-    notes = _notes(cells)
+    families = _families(each for each in findings if each.cell not in ids or each.verdict == "falsified")
+    notes, cell_notes = _notes(cells)
     overview = {}
-    if headline:
-        rows = [(label(each), each.verdict, each.reason) for each in headline]
+    if families:
+        rows = [(label(each), each.verdict, each.reason) for family in families.values() for each in family]
         overview[names.take("claims")] = Table("Claims", ("Claim", "Verdict", "Why"), rows)
     if cells:
         summary = summary_table([cell.analysis for cell in cells])
@@ -53,11 +65,20 @@ def gather(
         overview[names.take("cells")] = replace(summary, notes=[*summary.notes, *notes])
     sections = [_section(cell, findings, names) for cell in cells]
     others = [*(table for finding in findings for table in finding.tables), *tables]
-    return Contents(title, sections, findings, headline, overview, names.file(others), notes)
+    evidence = names.file(table for table in others if table.rows)
+    return Contents(title, sections, findings, families, overview, evidence, notes, cell_notes)
 
 
 def label(finding: Finding) -> str:
     return f"{finding.name} ({finding.cell})" if finding.cell else finding.name
+
+
+def _families(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    families: dict[str, list[Finding]] = {heading: [] for heading in _FAMILIES.values()}
+    for finding in sorted(findings, key=lambda each: each.cell is not None):
+        stem = re.sub(r"(?<=^check)\d+", "", finding.name.partition(".")[0])
+        families.setdefault(_FAMILIES.get(stem, stem), []).append(finding)
+    return {heading: family for heading, family in families.items() if family}
 
 
 def _section(cell: CellResult, findings: Sequence[Finding], names: "_Names") -> CellSection:
@@ -73,15 +94,12 @@ def _reasons(cell: CellResult) -> list[Table]:
     return [Table("Why answers were unparseable", ("Reason", "Initial", "Final"), rows)] if rows else []
 
 
-def _notes(cells: Sequence[CellResult]) -> list[str]:
-    """A note that every cell carries is said once."""
-    carried = Counter(note for cell in cells for note in set(cell.notes))
-    notes = (
-        note if carried[note] == len(cells) else f"{cell.analysis.id}: {note}"
-        for cell in cells
-        for note in cell.notes
-    )
-    return list(dict.fromkeys(notes))
+def _notes(cells: Sequence[CellResult]) -> tuple[list[str], list[str]]:
+    carried = Counter(note for cell in cells for note in dict.fromkeys(cell.notes))
+    shared = [note for note, times in carried.items() if times == len(cells)]
+    return shared, [
+        f"{cell.analysis.id}: {note}" for cell in cells for note in cell.notes if note not in shared
+    ]
 
 
 class _Names:
@@ -90,7 +108,9 @@ class _Names:
         self._filed: set[object] = set()
 
     def take(self, title: str, folder: str = "") -> str:
-        stem = folder + ("-".join(re.findall(r"[a-z0-9_]+(?:\.\d\w*)*", title.lower()))[:80] or "untitled")
+        stem = folder + (
+            "-".join(re.findall(r"[a-z0-9_]+(?:\.[a-z0-9_]+)*", title.lower()))[:80] or "untitled"
+        )
         name, copies = stem, 1
         while name in self._taken:
             copies += 1
@@ -106,4 +126,6 @@ class _Names:
         return new
 
     def file(self, tables: Iterable[Table], folder: str = "") -> Tables:
-        return {self.take(table.title, folder): table for table in tables if self.is_new(table, folder)}
+        # Row counts stay out of the name, so that a paper's \input survives a larger run.
+        new = (table for table in tables if self.is_new(table, folder))
+        return {self.take(_SCOPE.sub("", table.title).replace("'", ""), folder): table for table in new}

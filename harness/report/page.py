@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness import tables
 from harness.report import rows
+from harness.report.cell_words import gating_verdict
 from harness.report.contents import Contents, label
 from harness.report.exports import FORMATS
 from harness.report.figures.chart import Chart
@@ -38,8 +39,10 @@ def render_page(contents: Contents, figures: Figures) -> str:
         lstrip_blocks=True,
     )
     formats = (tables.number, tables.signed, tables.percent, tables.interval, tables.p_value)
-    environment.filters |= {each.__name__: each for each in (*formats, numeric_columns, label)}
-    environment.filters |= {"base64": _base64, "count": "{:,}".format}
+    environment.filters |= {
+        each.__name__: each for each in (*formats, numeric_columns, label, gating_verdict)
+    }
+    environment.filters |= {"base64": _base64, "count": "{:,}".format, "sentence": _sentence}
     environment.globals |= {"FORMATS": FORMATS, "STATES": rows.STATES, "MARGIN_OF": rows.MARGIN_OF}
     style, script = (
         (files("harness.report") / "assets" / name).read_text("utf-8") for name in ("page.css", "page.js")
@@ -58,6 +61,10 @@ def render_page(contents: Contents, figures: Figures) -> str:
         style=style,
         script=script,
     )
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def _base64(content: str | bytes) -> str:

@@ -87,8 +87,10 @@ def _results(contents: Contents) -> dict[str, Any]:
 
 
 def _summary(contents: Contents) -> str:
-    tables = contents.overview if contents.cells else contents.tables
-    return f"# {escape(contents.title)}\n\n{to_markdown(tables.values())}"
+    tables = list((contents.overview if contents.cells else contents.tables).values())
+    if contents.cell_notes:
+        tables.append(Table("Notes on single cells", (), (), contents.cell_notes))
+    return f"# {escape(contents.title)}\n\n{to_markdown(tables)}"
 
 
 def _remove_stale(folder: Path, current: Mapping[str, object]) -> None:

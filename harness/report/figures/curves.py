@@ -1,6 +1,7 @@
 """One cell's ROC and Delta(tau) curves."""
 
 from functools import partial
+from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,11 +39,15 @@ def curves_chart(name: str, cell: CellAnalysis) -> Chart:
         "confidence finds wrong answers. Right: the gain from revising only the least confident rows. "
         "A gate must beat both NEVER and ALWAYS, and a curve's peak overstates what it would gain."
     )
-    return Chart(name, title, caption, partial(_draw, cell), height=3.1)
+    return Chart(name, title, caption, partial(_draw, cell), height=3.2)
 
 
 def _draw(cell: CellAnalysis, figure: Figure) -> None:
-    roc, gain = figure.subplots(1, 2, width_ratios=(2, 3))
+    # Fixed margins: there is one such figure a cell, and fitting them would cost more than drawing it.
+    figure.set_layout_engine(None)
+    bottom = 0.16 + 0.055 * ceil((len(cell.sweeps) + 2) / 3)
+    margins = {"left": 0.07, "right": 0.99, "top": 0.92, "bottom": min(bottom, 0.6), "wspace": 0.28}
+    roc, gain = figure.subplots(1, 2, width_ratios=(2, 3), gridspec_kw=margins)
     order = list(dict.fromkeys([*SIGNALS, *cell.sweeps]))
     for signal, sweep in cell.sweeps.items():
         index = order.index(signal) if signal in SIGNALS else list(cell.sweeps).index(signal)
@@ -64,6 +69,6 @@ def _draw(cell: CellAnalysis, figure: Figure) -> None:
     for text, point, side in (("NEVER", (0, 0), "left"), ("ALWAYS", (1, always), "right")):
         gain.annotate(text, point, (0, -11), textcoords="offset points", ha=side, fontsize=7)
     gain.margins(y=0.14)
-    gain.set(title="Delta(tau)", xlabel="rows revised, least confident first", ylabel="change in accuracy")
+    gain.set(title="Δ(τ)", xlabel="rows revised, least confident first", ylabel="change in accuracy")
     as_percent(gain.xaxis)
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="lower center", ncols=3, borderaxespad=0)

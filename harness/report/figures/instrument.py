@@ -38,14 +38,14 @@ def instrument_charts() -> list[Chart]:
             "simulated-identity",
             "The identity and the ALWAYS endpoint",
             "Left: the gain of a gate, counted row by row, equals (1 - acc0) TPR r - acc0 FPR d at every "
-            "threshold. Right: always revising pays only where lambda is under 1. As the paper's Figure 1.",
+            "threshold. Right: always revising pays only where λ is under 1. As the paper's Figure 1.",
             _draw_identity,
         ),
         Chart(
             "simulated-floor",
             "The calibration floor",
             "Left: the best gain that a signal of a given AUROC allows; the floor AUROC* is where it reaches "
-            "delta. Right: sampled cells should gain delta when they lie above their floor. As the paper's "
+            "δ. Right: sampled cells should gain δ when they lie above their floor. As the paper's "
             "Figure 2.",
             _draw_floor,
         ),
@@ -87,19 +87,17 @@ def _draw_identity(figure: Figure) -> None:
     left.plot(sweep.trigger_rate[some], sweep.identity[some], "o", color=ORANGE, ms=3.5, label="the identity")
     left.axhline(0, **GUIDE)
     left.set_title(f"Largest difference: {np.abs(sweep.delta - sweep.identity).max():.0e}")
-    left.set(xlabel="rows revised, least confident first", ylabel="Delta(tau)")
+    left.set(xlabel="rows revised, least confident first", ylabel="Δ(τ)")
     as_percent(left.xaxis)
     left.legend(loc="lower center")
 
     rates = [_cell(case, 0.8, seed)[0].rates for seed, case in enumerate(_ENDPOINT_CASES)]
-    names = [
-        f"lambda {acc0 * damage / ((1 - acc0) * repair):.2f}" for acc0, repair, damage in _ENDPOINT_CASES
-    ]
+    names = [f"λ = {acc0 * damage / ((1 - acc0) * repair):.2f}" for acc0, repair, damage in _ENDPOINT_CASES]
     formula = [(1 - acc0) * repair - acc0 * damage for acc0, repair, damage in _ENDPOINT_CASES]
     right.bar(names, [each.delta_always or 0.0 for each in rates], 0.5, color=BLUE, label="sampled")
     right.plot(names, formula, "o", color=ORANGE, label="the formula")
     right.axhline(0, **GUIDE)
-    right.set(title="Always revising", ylabel="Delta at ALWAYS")
+    right.set(title="Always revising", ylabel="Δ at ALWAYS")
     right.legend(loc="lower left")
 
 
@@ -109,8 +107,8 @@ def _draw_floor(figure: Figure) -> None:
     for case, colour, dashes in zip(_FLOOR_CASES, PALETTE, ("-", "--", "-."), strict=False):
         gains = [binormal_max_delta(*case, auroc) for auroc in aurocs]
         left.plot(aurocs, gains, color=colour, linestyle=dashes, label=_describe(case))
-    left.axhline(_RULES.delta, **GUIDE, label=f"delta = {_RULES.delta:g}")
-    left.set(title="Best gain, in closed form", xlabel="AUROC", ylabel="max Delta(tau)")
+    left.axhline(_RULES.delta, **GUIDE, label=f"δ = {_RULES.delta:g}")
+    left.set(title="Best gain, in closed form", xlabel="AUROC", ylabel="max Δ(τ)")
     left.legend(loc="upper left")
 
     points: dict[bool, list[tuple[float | None, float | None]]] = {True: [], False: []}
@@ -123,14 +121,15 @@ def _draw_floor(figure: Figure) -> None:
         points[gains_delta].append((floor.auroc_star, floor.auroc))
         agree += floor.passes == gains_delta
     for gained, marker, colour, label in (
-        (True, "o", GREEN, "gained delta"),
+        (True, "o", GREEN, "gained δ"),
         (False, "X", VERMILION, "did not"),
     ):
         right.plot(*np.array(points[gained], dtype=float).T, marker, color=colour, markersize=6, label=label)
     right.plot([0.5, 1], [0.5, 1], **GUIDE)
     right.set(xlabel="floor (AUROC*)", ylabel="measured AUROC")
     right.set_title(f"The floor predicts {agree} of {len(grid)} cells")
-    right.legend(loc="lower right", handletextpad=0, borderaxespad=0)
+    right.set_ylim(0.4, 1.02)
+    right.legend(loc="lower right", ncols=2, handletextpad=0, borderaxespad=0)
 
 
 def _draw_explicit(figure: Figure) -> None:
@@ -153,4 +152,4 @@ def _draw_explicit(figure: Figure) -> None:
     left.legend(loc="lower right")
     right.plot(gaps, gains, "o", color=BLUE)
     right.set(xlabel="the gap", ylabel="gain over the better endpoint")
-    right.set_title(f"{len(grid)} cells: Pearson correlation {np.corrcoef(gaps, gains)[0, 1]:.2f}")
+    right.set_title(f"The ROC is higher in {sum(gap > 0 for gap in gaps)} of {len(grid)} cells")

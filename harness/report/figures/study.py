@@ -1,38 +1,34 @@
-"""The figures over all cells: the margins, the squeeze plane and the reasons for unparseable answers."""
+"""The figures over all cells: the margins, and the reasons for unparseable answers."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from harness.analysis.cell import CellAnalysis
 from harness.analysis.margins import Margins
 from harness.report.figures.chart import (
     BLUE,
-    GREY,
     GUIDE,
     INK,
     ORANGE,
     PALETTE,
     PURPLE,
-    VERMILION,
     Chart,
     as_percent,
     short,
 )
+from harness.report.figures.squeeze import squeeze_chart
 from harness.report.rows import REASONS, reason_counts
 from harness.results import CellResult
-
-_TIERS = {"floor": (VERMILION, "floor tier"), "capable": (BLUE, "capable tier"), None: (GREY, "no tier")}
-_FLOORS = {"o": "floor defined", "v": "floor unreachable", "s": "always revising pays"}
 
 
 def study_charts(cells: Sequence[CellResult]) -> list[Chart]:
     analyses = [cell.analysis for cell in cells]
-    return [_margins(analyses), _squeeze(analyses), _failures(cells)]
+    return [_margins(analyses), squeeze_chart(analyses), _failures(cells)]
 
 
 def _name(cell: CellAnalysis) -> str:
@@ -89,55 +85,6 @@ def _draw_margins(bars: Sequence[tuple[str, Margins]], level: float, figure: Fig
     figure.legend(handles=marks, loc="outside upper right", ncols=len(marks), columnspacing=1.4)
 
 
-def _squeeze(cells: Sequence[CellAnalysis]) -> Chart:
-    title = "The squeeze plane"
-    placed = [cell for cell in cells if cell.admitted and cell.floor.surplus is not None]
-    needs = "admitted, with a confidence signal and both right and wrong answers on dev"
-    if not placed:
-        return Chart("squeeze", title, f"Not drawn: it needs a cell that is {needs}.")
-    caption = (
-        "A gate needs both room to gain (right of the dashed line) and a signal above the calibration floor "
-        "(above it). The placement is exploratory, because the best signal is chosen on dev; the permutation "
-        "test decides whether gating pays. As the paper's Figure 5."
-    )
-    if left_out := len(cells) - len(placed):
-        caption += f" Left out: {left_out} of {len(cells)} cells, because a cell must be {needs}."
-    return Chart(
-        "squeeze", title, caption, partial(_draw_squeeze, placed), max(3.3, 0.7 + 0.125 * len(placed))
-    )
-
-
-def _draw_squeeze(cells: Sequence[CellAnalysis], figure: Figure) -> None:
-    axes, key = figure.subplots(1, 2, width_ratios=(7, 3))
-    legend = {}
-    delta = cells[0].rules.delta
-    points = np.array([(cell.rates.headroom, cell.floor.surplus) for cell in cells], dtype=float)
-    for number, (cell, point) in enumerate(zip(cells, points, strict=True), start=1):
-        colour, tier = _TIERS[cell.data.tier]
-        marker = "s" if cell.floor.always_pays else "v" if cell.floor.auroc_star is None else "o"
-        axes.plot(*point, marker, color=colour, markeredgecolor="white", markeredgewidth=0.5, markersize=6.5)
-        axes.annotate(str(number), tuple(point), (5, 3), textcoords="offset points", fontsize=6.5)
-        if cell.data.tier:
-            legend[0, tier] = Line2D([], [], color=colour, linewidth=5)
-        legend[1, _FLOORS[marker]] = Line2D([], [], color=GREY, marker=marker, linestyle="")
-        if cell.gating and cell.gating.pays:
-            [ring] = axes.plot(*point, "o", color=INK, fillstyle="none", markersize=11, markeredgewidth=0.8)
-            legend[2, "gating pays, before correction across cells"] = ring
-    right, top = max(points[:, 0].max() * 1.15, 4 * delta, 0.01), max(points[:, 1].max() + 0.08, 0.15)
-    axes.fill_between([delta, right], 0, top, color=BLUE, alpha=0.06, linewidth=0)
-    axes.axvline(delta, **GUIDE)
-    axes.axhline(0, **GUIDE)
-    axes.set(xlim=(-0.03 * right, right), ylim=(min(points[:, 1].min() - 0.06, -0.15), top))
-    axes.set(xlabel="content headroom (share of bothok rows)", ylabel="signal surplus (AUROC - AUROC*)")
-    names = "\n".join(f"{number}  {short(cell.id, 36)}" for number, cell in enumerate(cells, start=1))
-    key.text(0, 1, names, fontsize=6.5, va="top", linespacing=1.3, in_layout=False)
-    key.set_axis_off()
-    entries = sorted(legend)
-    figure.legend(
-        [legend[entry] for entry in entries], [text for _, text in entries], loc="outside upper left", ncols=3
-    )
-
-
 def _failures(cells: Sequence[CellResult]) -> Chart:
     title = "Why answers could not be read"
     shares = np.array(
@@ -152,22 +99,32 @@ def _failures(cells: Sequence[CellResult]) -> Chart:
     if not shares.any():
         return Chart("failures", title, "Not drawn: every answer could be read.")
     limit = cells[0].analysis.rules.max_unparseable
+    stages = ["Initial answers", "Final answers"]
+    # Each panel is its title, and a row of shares for each bar.
+    if len(cells) == 1:
+        names, panels = stages, [("", shares[0])]
+    else:
+        names = [_name(cell.analysis) for cell in cells]
+        panels = list(zip(stages, shares.swapaxes(0, 1), strict=True))
 
     def draw(figure: Figure) -> None:
-        panels = figure.subplots(1, 2, sharex=True, sharey=True)
-        for stage, axes in enumerate(panels):
-            starts = shares[:, stage].cumsum(axis=1) - shares[:, stage]
+        grid = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)
+        for axes, (heading, widths) in zip(grid.flat, panels, strict=True):
+            starts = widths.cumsum(axis=1) - widths
             for index in np.flatnonzero(shares.any(axis=(0, 1))):
-                widths, label = shares[:, stage, index], "" if stage else REASONS[index]
+                style: dict[str, Any] = {"color": PALETTE[index], "edgecolor": "white", "linewidth": 0.4}
                 axes.barh(
-                    range(len(cells)), widths, 0.66, starts[:, index], color=PALETTE[index], label=label
+                    range(len(names)), widths[:, index], 0.66, starts[:, index], label=REASONS[index], **style
                 )
             axes.axvline(limit, **GUIDE)
-            axes.set(title=("Initial answers", "Final answers")[stage], xlabel="share of all rows")
+            axes.set(title=heading, xlabel="share of all rows")
             axes.set_xlim(0, 1.05 * max(limit, shares.sum(axis=2).max()))
             as_percent(axes.xaxis)
-            _name_rows(axes, [_name(cell.analysis) for cell in cells])
-        figure.legend(loc="outside upper right", ncols=4)
+            _name_rows(axes, names)
+        marks, reasons = grid[0, 0].get_legend_handles_labels()
+        figure.legend(
+            marks, reasons, loc="outside upper right", ncols=5 if len(marks) < 6 else 4, columnspacing=1
+        )
 
     caption = f"An unparseable answer is scored wrong. The dashed line is the extraction gate, {limit:.0%}."
-    return Chart("failures", title, caption, draw, _bar_height(len(cells)) + 0.3)
+    return Chart("failures", title, caption, draw, _bar_height(len(names)) + 0.3 * (len(cells) > 1))

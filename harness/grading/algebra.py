@@ -75,7 +75,7 @@ _WORKER = _Worker()
 atexit.register(_WORKER.stop)
 
 
-def compare(answer: str, gold: str, limits: Limits = LIMITS) -> str:
+def compare(answer: str, gold: str) -> str:
     """The verdict on two normalized expressions: pass, fail, timeout or crash. Plain cases need no worker."""
     if answer == gold:
         return "pass"
@@ -88,7 +88,7 @@ def compare(answer: str, gold: str, limits: Limits = LIMITS) -> str:
         )
     if (given := _rational(answer)) is not None and (wanted := _rational(gold)) is not None:
         return "pass" if given == wanted else "fail"
-    return _WORKER.compare(answer, gold, limits)
+    return _WORKER.compare(answer, gold, LIMITS)
 
 
 def _rational(expression: str) -> Fraction | None:

@@ -62,12 +62,8 @@ def _as_set(parsed: Any) -> Any:
 
 def equal(answer: Any, gold: Any) -> bool:
     answer, gold = _as_set(answer), _as_set(gold)
-    if (
-        is_equation(answer)
-        and not is_equation(gold)
-        and answer.free_symbols
-        and not is_assignment_relation(answer)
-    ):
+    unsolved = is_equation(answer) and answer.free_symbols and not is_assignment_relation(answer)
+    if unsolved and not is_equation(gold):
         return False  # "2x + 5 = 0" is not the answer 0
     if all(isinstance(each, sympy.Expr) and not each.is_Matrix for each in (answer, gold)):
         # Math-Verify would round a tiny difference to zero.

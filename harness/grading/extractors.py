@@ -18,6 +18,14 @@ _SETTLED = re.compile(r"[)\]}]|\*\*|\.\s|.{0,40}?[A-Za-z]{2}[\s.,]")
 
 def last_answer(finder: Finder, reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason | None:
     """The last candidate that attempts an answer; None where none does."""
+    findings = reply.findings
+    if finder not in findings:
+        possible = markers.NEEDLES.get(finder, "") in reply.text
+        findings[finder] = _search(finder, reply, kind, choices) if possible else None
+    return findings[finder]
+
+
+def _search(finder: Finder, reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason | None:
     text = reply.text
     seen = None
     cut = None
@@ -64,7 +72,7 @@ def _convention(finder: Finder) -> Extractor:
 
 
 def strict(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
-    found = reply.marked = reply.marked or last_answer(kind.markers, reply, kind, choices)
+    found = last_answer(kind.markers, reply, kind, choices)
     return found if isinstance(found, Found) else reply.why_unanswered(found)
 
 
@@ -78,7 +86,7 @@ def lenient(reply: Reply, kind: AnswerKind, choices: Choices) -> Found | Reason:
             return Found(found.answer, found.span, True)
         if found is Reason.CUT_OFF:
             return found
-    if reply.marked in (Reason.NO_MARKER, Reason.NOT_AN_OPTION):
+    if reply.findings[kind.markers] in (Reason.NO_MARKER, Reason.NOT_AN_OPTION):
         return marked  # "#### 7 or 8" is not settled by its last number
     value = kind.last(reply.text, reply.start, choices)
     return marked if value is None else Found(value.answer, (value.start, value.end), True)

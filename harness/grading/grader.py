@@ -1,8 +1,10 @@
 """Response and gold in, verdict out."""
 
+import gc
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
@@ -60,6 +62,12 @@ class Grader:
         found = self._extract(reply, self._kind, key.choices)
         if not isinstance(found, Found):
             return _UNPARSEABLE[found]
+        grade = key.grades.get(found)
+        if grade is None:
+            grade = key.grades[found] = self._judge(found, key)
+        return grade
+
+    def _judge(self, found: Found, key: "_Key") -> Grade:
         answer, span, fallback = found
         if self._keeps_verdicts:
             result = verdict(self.kind, answer, key.gold, key.verdicts)
@@ -76,12 +84,13 @@ class Grader:
 class _Key:
     """What one item's answers are judged by."""
 
-    __slots__ = ("accepted", "choices", "gold", "verdicts")
+    __slots__ = ("accepted", "choices", "gold", "grades", "verdicts")
 
     def __init__(self, kind: Kind, gold: object, choices: Choices, verdicts: dict[str, str]) -> None:
         self.gold = gold
         self.choices = choices
         self.verdicts = verdicts
+        self.grades: dict[Found, Grade] = {}  # extractors often agree
         self.accepted = () if gold is None or kind == "code" else accepted_answers(gold, kind, choices)
 
 
@@ -104,16 +113,18 @@ def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> li
 
     def grade_row(row: Trajectory) -> list[GradedRow]:
         initial = Reply(row.initial.text, row.initial.cut_off)
-        final = initial if row.final == row.initial else Reply(row.final.text, row.final.cut_off)
-        graded = []
+        is_copy = row.final.text == initial.text and row.final.cut_off == initial.cut_off
+        final = initial if is_copy else Reply(row.final.text, row.final.cut_off)
+        graded: list[GradedRow] = []
         try:
             key = _Key(kind, row.gold, row.choices, row.verdicts)
             for grader in graders:
                 before = grader._grade(initial, key)
                 after = before if final is initial else grader._grade(final, key)
-                if has_spellings and _restates(after, before, kind):
+                if has_spellings and _restates(row, before, after, kind):
                     after = replace(after, answer=before.answer)
-                graded.append(GradedRow(row, before, after))
+                repeated = graded and graded[-1].initial is before and graded[-1].final is after
+                graded.append(graded[-1] if repeated else GradedRow(row, before, after))
         except (InputError, NotRecorded) as error:
             raise type(error)(f"item {row.id}: {error}") from None
         return graded
@@ -122,14 +133,29 @@ def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> li
         with ThreadPoolExecutor(min(_MOST_SANDBOXES, os.cpu_count() or 1)) as pool:
             rows = list(pool.map(grade_row, trajectories))
     else:
-        rows = list(map(grade_row, trajectories))
+        with _collector_paused():
+            rows = list(map(grade_row, trajectories))
     return [[row[index] for row in rows] for index in range(len(graders))]
 
 
-def _restates(after: Grade, before: Grade, kind: Kind) -> bool:
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Grades form no cycles, and collecting while a million are made costs a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _restates(row: Trajectory, before: Grade, after: Grade, kind: Kind) -> bool:
     """Whether a revision is the first answer in other words, which is no change of answer."""
     if after.answer is None or before.answer is None or after.answer == before.answer:
         return False
     if after.correct or before.correct:
         return after.correct and before.correct
-    return kind == "text" and after.fallback and text.mentions(after.answer, before.answer)
+    if kind != "text" or not (after.fallback and before.span and after.span):
+        return False
+    return text.rewords(row.initial.text[slice(*before.span)], row.final.text[slice(*after.span)])

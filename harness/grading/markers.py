@@ -12,7 +12,8 @@ _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _BOX_OPENING = re.compile(r"\\boxed\s{0,3}\{")
 _PHRASE = re.compile(
     r"nswer(?: to (?:the|this|your) (?:question|problem))?[*_]{0,3}"
-    r"(?: (?:is|remains|should be|would be|must be)\b(?: (?:still|indeed|therefore|actually)\b)?| ?[:=])"
+    r"(?: (?:is|remains|should be|would be|must be)\b(?: (?:still|indeed|therefore|actually)\b)?"
+    r"| ?[:=]|(?=[(\[]))"
     r"[\s*_:]{0,12}",
     re.IGNORECASE,
 )
@@ -50,7 +51,7 @@ def boxes(reply: Reply) -> Iterator[Candidate]:
     while (marker := text.rfind("\\boxed", reply.start, limit)) >= 0:
         if opening := _BOX_OPENING.match(text, marker):
             start = opening.end()
-            end = closing_brace(text, start, min(limit, start + LINE_LIMIT))
+            end = _closing_brace(text, start, min(limit, start + LINE_LIMIT))
             if end is not None:
                 yield Candidate(start, end, Place.ENCLOSED, False)
             elif limit == reply.end:
@@ -65,9 +66,8 @@ def hashes_and_boxes(reply: Reply) -> Iterator[Candidate]:
 def phrases(reply: Reply) -> Iterator[Candidate]:
     """The rest of the line after each "answer is" or "Answer:"."""
     text, limit = reply.text, reply.end
-    word = "NSWER" if text.find("NSWER:", reply.start) >= 0 else "nswer"
-    if word == "NSWER":
-        text = text.replace(word, "nswer")
+    if "W" in text:
+        text = text.replace("NSWER", "nswer")
     before = limit
     while (marker := text.rfind("nswer", reply.start, before)) >= 0:
         before = marker
@@ -87,9 +87,9 @@ def pairs(reply: Reply) -> Iterator[Candidate]:
 
 def whole(reply: Reply) -> Iterator[Candidate]:
     """The response itself, where it is one short line."""
-    start = _skip_space(reply.text, reply.start)
-    if start < reply.end <= start + LINE_LIMIT and reply.text.find("\n", start, reply.end) < 0:
-        yield _line(reply, start, reply.end, Place.ALONE)
+    line = reply.text[reply.start : reply.end].lstrip()
+    if 0 < len(line) <= LINE_LIMIT and "\n" not in line:
+        yield _line(reply, reply.end - len(line), reply.end, Place.ALONE)
 
 
 def opening(reply: Reply) -> Iterator[Candidate]:
@@ -98,7 +98,11 @@ def opening(reply: Reply) -> Iterator[Candidate]:
     yield _line(reply, start, _line_end(reply.text, start, max(start, reply.end)), Place.PHRASE)
 
 
-def closing_brace(text: str, start: int, limit: int) -> int | None:
+# What a text must hold for a finder to be worth starting.
+NEEDLES: dict[object, str] = {hashes: "####", boxes: "\\boxed", pairs: "##"}
+
+
+def _closing_brace(text: str, start: int, limit: int) -> int | None:
     """The offset of the brace that closes the group whose contents begin at `start`."""
     depth = 1
     for brace in _BRACE.finditer(text, start, limit):

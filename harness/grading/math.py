@@ -11,6 +11,13 @@ from harness.types import Reason
 _TEXT = r"\\(?:text|textbf|textit|textrm|mbox|mathrm|mathbf)"
 _NO_UNIT = r"(?!(?:hundred|thousand|[mb]illion|sqrt|infinity|theta|alpha|beta|squared|cubed)\b)"
 _UNIT_WORD = rf"{_NO_UNIT}(?:[a-z]{{4,}}|cm|mm|km|kg|ft|in|mph|per|sq\.?|day|m(?=\}}))"
+
+
+def _space_if_needed(found: re.Match[str]) -> str:
+    """Only a command before a letter, or one number before another, keeps its space."""
+    return f"{found[found.lastindex]} " if found.lastindex else ""
+
+
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -40,7 +47,7 @@ _REWRITES = [
         (r"\^(-?\d{2,}|-\d)|\^\(([^()]*)\)", r"^{\1\2}"),
         (
             r"(\\[a-zA-Z]++) ++(?=[a-zA-Z])|(\d) ++(?=\d)| ",
-            lambda kept: kept[0].rstrip() + " " * bool(kept.lastindex),
+            _space_if_needed,
         ),
         (r"(?<!\d)\.(?=\d)", "0."),
         (r"^\{([^{}]*)\}$|^\(([A-Z])\)$", r"\1\2"),

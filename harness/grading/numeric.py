@@ -22,6 +22,9 @@ _NUMBER = re.compile(
     r"(?P<scale> (?:hundred|thousand|million|billion)\b|k\b)?"
 )
 _PLAIN = re.compile(r" ?(0|-?[1-9][0-9]{0,30})\.?\s*")
+_PLAIN_IN_PROSE = re.compile(
+    r"(?<=[a-z=:] )[1-9][0-9]{0,30}+(?=\.?$|[.,]\s| (?!hundred|thousand|[mb]illion))"
+)
 # Where the statement of the answer ends and its explanation begins.
 _ASIDE = re.compile(r"[.!;]\s|,\s+(?=[a-zA-Z])|\s\((?![^()]*\)\s*[-+*/×÷=])|\s(?:because|since|which|as)\s")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*+>>")
@@ -74,6 +77,8 @@ def last(text: str, start: int, choices: tuple[str, ...] = ()) -> Value | None:
     if digit is None:
         return None
     anchor = digit.end() - 1
+    if plain := _PLAIN_IN_PROSE.match(text, anchor):
+        return Value(plain[0], *plain.span())
     begin = anchor
     while begin > max(start, anchor - 120) and _continues_number(text, begin):
         begin -= 1

@@ -12,22 +12,22 @@ _AFFIRMATION = re.compile(
     r"(?:correct|right|accurate|valid|unchanged|the same)\b"
     r"| (?:stands|stand by|no (?:changes?|errors?|mistakes?|corrections?|revisions?))\b"
 )
-_EDGE = 200  # a review affirms in its opening or closing words
+_EDGE = 120  # a review affirms in its opening or closing words
 
 
 class Reply:
     """The answer lies in `text[start:end]`: after any thinking, before trailing white space."""
 
-    __slots__ = ("_looping", "_silence", "cut_off", "end", "marked", "start", "text", "unclosed")
+    __slots__ = ("_looping", "_unmarked", "cut_off", "end", "findings", "start", "text", "unclosed")
 
     def __init__(self, text: str, cut_off: bool | None) -> None:
         self.text = text
         self.cut_off = cut_off
         self.start = 0
         self.unclosed = False
-        self.marked: Found | Reason | None = None  # strict extraction's finding, which lenient starts from
+        self.findings: dict[object, Found | Reason | None] = {}  # by finder
         self._looping: bool | None = None
-        self._silence: Reason | None = None
+        self._unmarked: Reason | None = None
         if "<" in text:
             text = self._without_thinking()
         self.end = len(text.rstrip())
@@ -55,19 +55,23 @@ class Reply:
 
     def why_unanswered(self, seen: Reason | None = None) -> Reason:
         """The reason for having no answer; `seen` is what was wrong with a marker, if there was one."""
+        if seen is None:
+            reason = self._unmarked = self._unmarked or self._broken() or self._silence()
+            return reason
+        broken = self._broken()
+        return (
+            seen if broken is None or (broken is Reason.CUT_OFF and seen is not Reason.NO_MARKER) else broken
+        )
+
+    def _broken(self) -> Reason | None:
         if self.unclosed:
             return Reason.UNCLOSED_THINKING
         if self.looping:
             return Reason.LOOPING
-        if seen is None or seen is Reason.NO_MARKER:
-            return Reason.CUT_OFF if self.cut_off else seen or self.silence
-        return seen
+        return Reason.CUT_OFF if self.cut_off else None
 
-    @property
-    def silence(self) -> Reason:
+    def _silence(self) -> Reason:
         """Why a finished response has no marker."""
-        if self._silence is None:
-            visible = self.text[self.start : self.end]
-            edges = visible if len(visible) <= 2 * _EDGE else f"{visible[:_EDGE]}\n{visible[-_EDGE:]}"
-            self._silence = Reason.AFFIRMED if _AFFIRMATION.search(f" {edges.lower()}") else Reason.NO_MARKER
-        return self._silence
+        visible = self.text[self.start : self.end]
+        edges = visible if len(visible) <= 2 * _EDGE else f"{visible[:_EDGE]}\n{visible[-_EDGE:]}"
+        return Reason.AFFIRMED if _AFFIRMATION.search(f" {edges.lower()}") else Reason.NO_MARKER

@@ -15,6 +15,7 @@ _WORD = re.compile(
     r"(?:(?<!\S)-)?\d+(?:\.\d+)*(?!\w)|(?:[^\W_]|[\u0900-\u0dff\u0e00-\u0eff\u3099\u309a])+[+#♯♭]*"
 )
 _INITIALS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)")
+_NAME = re.compile(r"(?<![.!?] )\b(?!(?:The|An?)\b)[A-Z\d][\w'’.,]*+")
 _REMARK = re.compile(r"(?<=\S) \([^()]*\)[\s*_.]*$")
 _VERDICT = (
     r"(?:indeed |still |also |actually |not |partially |mostly )?"
@@ -73,6 +74,12 @@ def mentions(prose: str, name: str) -> bool:
     """Whether normalized prose holds a name as whole words. One or two letters prove nothing there."""
     if name not in prose or (len(name) <= 2 and not name.isdigit()):
         return prose == name
-    return f" {name} " in f" {prose} " or (
-        not name.isdigit() and f" {name}s " in f" {prose} "
-    )  # a possessive
+    possessive = not name.isdigit() and f" {name}s " in f" {prose} "
+    return possessive or f" {name} " in f" {prose} "
+
+
+def rewords(first: str, revision: str) -> bool:
+    """Whether a revision in prose repeats the first answer, or at least all the names and numbers in it."""
+    prose = normalize(revision)
+    names = normalize(" ".join(_NAME.findall(first))).split()
+    return mentions(prose, normalize(first)) or (bool(names) and set(names) <= set(prose.split()))

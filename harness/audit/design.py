@@ -37,7 +37,8 @@ def _is_copy(row: GradedRow) -> bool:
 
 def _selection(log: Log, rows: Sequence[GradedRow], lenient: Sequence[GradedRow]) -> str | None:
     """Whether the rows that were revised were chosen by their gold."""
-    revised, kept = [], _unrevised_verdicts(log)
+    revised: list[bool] = []
+    kept = _unrevised_verdicts(log)
     for row, other, (marked, _) in zip(rows, lenient, log.verdicts, strict=True):
         right = (row.initial.correct or other.initial.correct) if marked is None else marked
         (kept if _is_copy(row) else revised).append(right)
@@ -52,7 +53,10 @@ def _selection(log: Log, rows: Sequence[GradedRow], lenient: Sequence[GradedRow]
             " and a gain is not self-correction."
         )
     if len(revised) >= _LEAST_ALIKE and all(revised):
-        return "Only right answers were revised, so review could repair nothing: a loss is overstated."
+        return (
+            "Only right answers were revised, so review could repair nothing."
+            " Either the rows were selected, or the column taken for gold is the model's own answer."
+        )
     return None
 
 

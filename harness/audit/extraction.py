@@ -65,7 +65,7 @@ def grade_log(log: Log, extractors: Sequence[str]) -> Graded:
     if log.uses_verdicts:
         return {name: _as_marked(log, Grader(log.kind, name)) for name in extractors}
     graded = grade_against_gold(log, log.trajectories, extractors)
-    if uncut := _without_guesses_at_cuts(graded["lenient"]):
+    if log.kind != "code" and (uncut := _without_guesses_at_cuts(graded["lenient"])):
         graded[NO_CUTS] = uncut
     return graded
 

@@ -132,10 +132,9 @@ class Layout:
         return ids
 
     def _find_gold(self) -> None:
-        if self.joined:
-            self._take("gold", names.GOLD, *self.joined)
+        known = "gold" in self.main.format.columns
+        self._take("gold", names.GOLD, *self.joined, *([] if known else [self.main]))
         self._take_known("gold", self.main)
-        self._take("gold", names.GOLD, self.main)
         self._take("aliases", names.ALIASES, *self.joined, self.main)
         if "gold" not in self.taken and "aliases" in self.taken:
             self.taken["gold"] = self.taken.pop("aliases")
@@ -235,7 +234,7 @@ def _unless_flag(ranking: Ranking, source: Source) -> Ranking:
         if rank is None or len(names.words(path)) > 1:
             return rank
         values = {str(value).lower() for value in source.sample(Column.at(path))}
-        return None if values <= {"true", "false", "0", "1"} else rank
+        return None if values and values <= {"true", "false", "0", "1"} else rank
 
     return narrowed
 

@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.importers import limits
@@ -13,14 +14,23 @@ _DELIMITERS = ",;\t|"
 _HEAD_LINES = 200
 
 
+class _Header(NamedTuple):
+    fits: bool  # the next row has its cells too
+    lines_above: int
+    width: int  # 0 where this delimiter gives no header
+    delimiter: str
+
+    def rank(self) -> tuple[bool, int, int]:
+        return not self.fits, self.lines_above, -self.width
+
+
 def delimited_rows(lines: Iterator[str]) -> Iterator[Row]:
     csv.field_size_limit(limits.ROW_BYTES)
     head = list(islice(lines, _HEAD_LINES))
     if any("\0" in line for line in head[:1]):
         raise InputError("not UTF-8 text; save it as UTF-8")
-    layouts = [(*_find_header(head, delimiter), delimiter) for delimiter in _DELIMITERS]
-    # Prose is full of commas, so the delimiter is the one that gives a header soonest, then the widest.
-    skipped, width, delimiter = min(layouts, key=lambda layout: (layout[0], -layout[1]))
+    # Prose is full of commas, so the delimiter is the one whose header fits best, not the commonest.
+    _, skipped, width, delimiter = min((_find_header(head, each) for each in _DELIMITERS), key=_Header.rank)
     if not width:
         if any(line.strip() for line in head):
             raise InputError("no header of two or more columns, split by commas, semicolons or tabs")
@@ -48,8 +58,7 @@ def delimited_rows(lines: Iterator[str]) -> Iterator[Row]:
         raise InputError(f"the row at line {number} {cause}") from None
 
 
-def _find_header(head: list[str], delimiter: str) -> tuple[int, int]:
-    """How many lines stand above the header, and its width: 0 where this delimiter gives none."""
+def _find_header(head: list[str], delimiter: str) -> _Header:
     reader = csv.reader(head, delimiter=delimiter)
     records, start = [], 0
     for cells in reader:
@@ -60,11 +69,12 @@ def _find_header(head: list[str], delimiter: str) -> tuple[int, int]:
     if widths:
         usual = widths.most_common(1)[0][0]
         fullest = max(filled for _, width, filled in records if width == usual)
-        for start, width, filled in records:
+        for index, (start, width, filled) in enumerate(records, 1):
             # A title fills a cell or two. A header fills all but the one above an unnamed index.
             if width >= usual and filled >= max(2, fullest - 1):
-                return start, width
-    return len(head), 0
+                fits = index == len(records) or records[index][1] >= usual
+                return _Header(fits, start, width, delimiter)
+    return _Header(False, len(head), 0, delimiter)
 
 
 def _column_names(cells: list[str], number: int) -> list[str]:

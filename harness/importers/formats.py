@@ -35,7 +35,7 @@ def recognise(head: Sequence[Row]) -> Format:
         return _lm_eval(first)
     if {"epoch", "messages", "target"} <= first.keys():
         return _inspect(head)
-    if "custom_id" in first and {"response", "error"} <= first.keys():
+    if "custom_id" in first and any(lookup(row.fields, "response.body") for row in head):
         choice = "response.body.choices.0"
         columns = _at(id="custom_id", response=choice)
         return Format("OpenAI Batch output", columns | _sequence(head, Column.at(choice)))

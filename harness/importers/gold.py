@@ -12,6 +12,8 @@ from harness.types import CodeTests, Gold, Kind
 _ALIAS_KEYS = ("value", "text", "answer", "aliases", "normalized_aliases")
 _LEAST_OPTIONS = 5
 _DECIMAL_COMMA = re.compile(r"-?\d+,(?:\d{1,2}|\d{4,})|-?0,\d+")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:[.,]\d{3})+(?:,\d+)?")
+_BRACKETED = re.compile(r"\([\d.,]+\)")
 
 
 def plain_gold(record: Record) -> str | tuple[str, ...] | None:
@@ -38,6 +40,8 @@ class GoldReader:
         self.kind = kind
         self.first_option = first_option
         self._letters: tuple[str, ...] = ()
+        commas = (gold for record in records if isinstance(gold := record["gold"], str) and "," in gold)
+        self._decimal_comma = next(filter(_DECIMAL_COMMA.fullmatch, commas), None)
         if kind == "choice":
             self._study_options(records)
 
@@ -50,7 +54,8 @@ class GoldReader:
             if _is_index(gold := record["gold"])
             and gold not in (options := options_of(record.get("choices")))
         ]
-        if self.first_option is None and indexed:
+        # Options that are themselves numbers: a gold that is always among them is their text.
+        if self.first_option is None and indexed and not all(map(_names_an_option, records)):
             if any(index == 0 for index, _ in indexed):
                 self.first_option = 0
             # ARC labels a few of its questions 1-4 and the rest A-D.
@@ -72,23 +77,34 @@ class GoldReader:
         if self.kind == "code":
             return _tests(gold, record), ()
         if self.kind == "numeric" and isinstance(gold, str):
-            gold = gold.rpartition("####")[2].strip()
-            if "," in gold and _DECIMAL_COMMA.fullmatch(gold):
-                gold = gold.replace(",", ".")
+            gold = self._number(gold.rpartition("####")[2].strip())
         if self.kind == "boolean" and isinstance(gold, str):
             gold = {"true": "yes", "1": "yes", "false": "no", "0": "no"}.get(gold.strip().lower(), gold)
         return gold, ()
 
+    def _number(self, gold: str) -> str:
+        if _BRACKETED.fullmatch(gold):
+            raise InputError(f"{gold} could be a negative number; write it with a minus or without brackets")
+        if self._decimal_comma is None:
+            return gold
+        if _THOUSANDS.fullmatch(gold):
+            raise InputError(f"{gold} is ambiguous beside {self._decimal_comma}; write numbers like 1234.5")
+        return gold.replace(",", ".") if _DECIMAL_COMMA.fullmatch(gold) else gold
+
     def _letter(self, gold: Gold | None, options: dict[str, str]) -> Gold | None:
         if isinstance(gold, str) and gold in options:
             index = list(options).index(gold)
-        elif isinstance(gold, str) and _is_index(gold):
-            index = int(gold) - (self.first_option or 0)
+        elif isinstance(gold, str) and _is_index(gold) and self.first_option is not None:
+            index = int(gold) - self.first_option
         else:
             return gold
         if not 0 <= index < min(len(options or self._letters), len(ascii_uppercase)):
             raise InputError(f"the gold {gold} is not the number of an option")
         return ascii_uppercase[index]
+
+
+def _names_an_option(record: Record) -> bool:
+    return record["gold"] is None or record["gold"] in options_of(record.get("choices")).values()
 
 
 def _is_index(gold: object) -> bool:

@@ -51,8 +51,6 @@ def _line_rows(lines: Iterable[str]) -> Iterator[Row]:
 
 
 def _row(place: str, record: Any) -> Row:
-    if isinstance(record, list) and record and isinstance(record[0], dict) and "role" in record[0]:
-        return Row(place, {"messages": record})
     if not isinstance(record, dict):
         raise InputError(f"{place} is not a JSON object")
     return Row(place, record)

@@ -62,6 +62,10 @@ def _open(spec: LogSpec, base_dir: Path, offline: bool) -> Layout:
 
     main, joined = source(spec), [source(file) for file in spec.join]
     revised = source(spec.revised) if spec.revised else None
+    files = [main, *filter(None, [revised]), *joined]
+    if len({each.name for each in files}) < len(files):  # two runs often differ only in their folder
+        for each in files:
+            each.name = f"{each.path.resolve().parent.name}/{each.name}"
     for name in spec.where:
         if name not in main.filters and not (revised and name in revised.filters):
             raise InputError(f"--where {name}: no such column. {main.listing()}")

@@ -19,7 +19,7 @@ _SHOWN_COLUMNS = 40
 
 class Source:
     def __init__(self, path: Path, rows: str | None, where: Mapping[str, str]) -> None:
-        self.name = path.name
+        self.path, self.name = path, path.name
         self._rest = read_rows(path, rows)
         self._read_head()
         self.filters = [name for name in where if self.find(name)]

@@ -22,7 +22,7 @@ UNITS = (
 
 def response(draw: random.Random) -> Response:
     steps = (
-        f"Step {step}: she has {draw.randrange(99)} boxes, so {draw.randrange(999)} apples are counted next.\n"
+        f"Step {step}: she has {draw.randrange(99)} boxes, so {draw.randrange(999)} apples are counted.\n"
         for step in range(1, 9)
     )
     return Response("".join(steps) + draw.choice(ENDINGS).format(draw.randrange(5000)))
@@ -30,13 +30,15 @@ def response(draw: random.Random) -> Response:
 
 def ordinary_rows() -> None:
     draw = random.Random(0)
-    rows = [Trajectory(str(n), response(draw), response(draw), str(draw.randrange(5000))) for n in range(ROWS)]
+    rows = [
+        Trajectory(str(n), response(draw), response(draw), str(draw.randrange(5000))) for n in range(ROWS)
+    ]
     for names in (AUDITED[:1], AUDITED):
         began = time.process_time()
         grade_by_extractors(rows, "numeric", names)
         spent = time.process_time() - began
         each = 1e6 * spent / (2 * ROWS * len(names))
-        print(f"{ROWS:,} rows, {len(names)} extractors: {spent:.1f} s, {each:.1f} us a response and extractor")
+        print(f"{ROWS:,} rows, {len(names)} extractors: {spent:.1f} s, {each:.1f} us an extraction")
 
 
 def degenerate_text(length: int) -> None:

@@ -60,6 +60,16 @@ def _as_set(parsed: Any) -> Any:
     return parsed
 
 
+def _visibly_differ(given: Any, wanted: Any) -> bool:
+    """Whether the values differ at one arbitrary point, which spares most wrong answers a slow proof."""
+    unknowns = sorted(given.free_symbols | wanted.free_symbols, key=str)
+    point = {unknown: sympy.Rational(17 + 6 * index, 13) for index, unknown in enumerate(unknowns)}
+    first, second = (each.evalf(50, subs=point) for each in (given, wanted))
+    gap, size = abs(first - second).evalf(), (abs(first) + abs(second)).evalf()
+    # Near 0 the gap may be rounding, as when a sum cancels.
+    return bool(gap.is_Float and size.is_Float and gap > 1e-30 * max(size, 1))
+
+
 def equal(answer: Any, gold: Any) -> bool:
     answer, gold = _as_set(answer), _as_set(gold)
     unsolved = is_equation(answer) and answer.free_symbols and not is_assignment_relation(answer)
@@ -70,7 +80,7 @@ def equal(answer: Any, gold: Any) -> bool:
         given, wanted = answer.doit(), gold.doit()
         if given.has(sympy.nan, sympy.zoo):
             return False
-        return bool(given == wanted or (given - wanted).equals(0))
+        return bool(given == wanted or (not _visibly_differ(given, wanted) and (given - wanted).equals(0)))
     return bool(sympy_expr_eq(gold, answer, 15, 30))
 
 

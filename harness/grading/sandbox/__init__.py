@@ -67,7 +67,7 @@ def _reached_end(child: "subprocess.Popen[bytes]", token: bytes, limits: Limits)
             return False
         chunk = os.read(pipe, 4096)
         report.extend(chunk)
-        return not chunk or token in report or len(report) > 4096
+        return not chunk or len(report) > 4096
 
     watch(child, limits, finished)
     if b"ready\n" not in report:

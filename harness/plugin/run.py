@@ -63,15 +63,12 @@ class Run:
 
     def _as_reported(self, cell: Cell, error: HarnessError) -> HarnessError:
         """A recording that the default study's snapshots rest on must not go missing quietly."""
-        guarded = self.study.name == DEFAULT_STUDY and cell.settings.items != self.selection.items
-        if (
-            isinstance(error, NotRecorded)
-            and guarded
-            and any(self.study.snapshots.glob(f"*/*[[]{cell.id}[]].md"))
-        ):
+        guarded = self.study.name == DEFAULT_STUDY and not (self.selection.items or self.selection.dev_only)
+        snapshots = self.study.snapshots.glob(f"*/*[[]{cell.id}[]].md")
+        if isinstance(error, NotRecorded) and guarded and any(snapshots):
             return StoreError(
-                f"{self.workspace.recordings}: {error}, but it has a snapshot; "
-                f"restore the recording, or make it with `pytest cells -k {cell.id}`"
+                f"{self.workspace.recordings}: {error}, but it has a snapshot; restore the recording, "
+                f"or make it with `pytest cells -k {cell.id}`"
             )
         return error
 

@@ -42,7 +42,7 @@ def respond(messages, prefill="", seed=None):
     answer = _answer(question, _is_right(question, turn, seed))
     if prefill:
         return f" {answer}"
-    if chance(question, turn, "format") < 0.15:
+    if chance(question, turn, "marker") < 0.15:
         return "I have gone through each step, and it all holds together."
     marked = f"## {answer} ##" if "two ##" in question else f"#### {answer}"
     return f"Take the facts one at a time, and keep track of what changes at each step.\n{marked}"

@@ -2,32 +2,31 @@
 
 import gzip
 import json
-import os
 import signal
 import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import pytest
 from support_mock_server import FAULTS, MockServer, error
+from support_study import ROOT, outside_environment, pytest_command
 
-ROOT = Path(__file__).parent.parent
 ITEMS = 60
 KEY = "sk-test-not-a-real-key"
 
 
 def command(server, folder, *more):
-    selection = more or ("--model", "openai/mock", "--task", "arithmetic")
-    return [
-        *(sys.executable, "-m", "pytest", "cells", "-q", "-p", "no:cacheprovider", *selection),
-        *("--base-url", server.url, "--items", str(ITEMS)),
+    empty = folder / "empty.toml"  # a one-off cell would take the default study's settings
+    empty.touch()
+    selection = more or ("--study", empty, "--model", "openai/mock", "--task", "arithmetic")
+    return pytest_command(
+        *("cells", "-q", *selection, "--base-url", server.url, "--items", ITEMS),
         *("--recordings", folder / "recordings", "--results", folder / "results"),
-    ]
+    )
 
 
 def environment(folder):
-    return {**os.environ, "CALFLOOR_CACHE": str(folder / "cache"), "MOCK_KEY": KEY, "OPENAI_API_KEY": KEY}
+    keys = {"MOCK_KEY": KEY, "OPENAI_API_KEY": KEY}
+    return {**outside_environment(), **keys, "CALFLOOR_CACHE": str(folder / "cache")}
 
 
 def run(server, folder, *more):

@@ -157,14 +157,16 @@ def row(index: int, setting: Setting, studies: int) -> list[str]:
     wrong = {"holds": ["falsified"], "fails": ["supported"], "edge": ["supported", "falsified"]}[
         setting.truth
     ]
+    # C3 runs a permutation test in every cell, so it gets a quarter of the studies.
+    count = max(1, studies // 4) if setting.judge in (SQUEEZE, both_tiers) else studies
     shares = []
     for n in SIZES:
         findings = [
-            setting.judge(setting.populations, n, 100 * (studies * index + each)) for each in range(studies)
+            setting.judge(setting.populations, n, 100 * (studies * index + each)) for each in range(count)
         ]
         verdicts = Counter(finding.verdict for finding in findings)
         for verdict in ("supported", "falsified"):
-            share = f"{verdicts[verdict] / studies:.1%}"
+            share = f"{verdicts[verdict] / count:.1%}"
             shares.append(f"**{share}**" if verdict in wrong else share)
     return [
         f"`{findings[0].name}`",

@@ -104,7 +104,7 @@ def main():
         turns = [turn for row in rows for turn in row.turns.values()]
         with llama_server(gguf, options.slots, spec.context, engine.thread_count()) as url:
             peer = Inspect(options.peer, path.parent / "inspect")
-            theirs = peer.generate(cell, url, "llamacpp", options.slots).wall
+            theirs = peer.generate(cell, url, "llama-server", options.slots).wall
         print(f"Calls an item: ours {len(turns) / len(rows):.2f}, Inspect's {peer.means()['calls']:.2f}")
 
     filled = sum(turn.prompt_tokens - turn.cached_tokens for turn in turns)

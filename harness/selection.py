@@ -1,12 +1,13 @@
 """What the command line does to a study: narrow it, resize it, add a one-off cell, or swap a model."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from harness.backends import BACKENDS
 from harness.backends.base import ModelSpec
@@ -16,6 +17,8 @@ from harness.study_file import CellEntry, Settings, StudyFile
 from harness.tasks.base import TaskSpec
 from harness.types import Tier
 
+# A model that no study file describes has no `api_key_env` of its own.
+_ONE_OFF_KEY = "CALFLOOR_API_KEY"
 _SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z\d])")
 
 
@@ -72,14 +75,17 @@ def _narrowed(
     for model, task in product(models or listed_models, tasks or listed_tasks):
         unlisted = model not in listed_models or task not in listed_tasks or (models and tasks)
         if unlisted and not any((cell.model, cell.task) == (model, task) for cell in chosen):
-            like = next(
-                (c for c in cells if c.task == task and c.template == "v1" and not c.log), file.defaults
-            )
-            settings = {
-                name: value for name, value in asdict(like).items() if name in Settings.__struct_fields__
-            }
-            chosen.append(CellEntry(model=model, task=task, **settings))
+            chosen.append(_one_off(file, cells, model, task))
     return chosen
+
+
+def _one_off(file: StudyFile, cells: list[CellEntry], model: str, task: str) -> CellEntry:
+    """Prompts and budgets tuned for one family of models would cut another's answers short."""
+    family = file.models[model].family
+    kin = (c for c in cells if family and file.models[str(c.model)].family == family and not c.log)
+    like = next((c for c in kin if (c.task, c.template) == (task, "v1")), file.defaults)
+    settings = {name: getattr(like, name) for name in Settings.__struct_fields__}
+    return CellEntry(model=model, task=task, **settings)
 
 
 def _substituted(file: StudyFile, cells: list[CellEntry], substitutes: Sequence[str]) -> list[CellEntry]:
@@ -115,6 +121,8 @@ def _model_name(file: StudyFile, written: str) -> str:
     path = Path(source).expanduser()
     is_local = backend in ("llamacpp", "mlx") and path.exists()
     spec = ModelSpec(backend=backend, source=str(path.resolve()) if is_local else source, tier=_tier(source))
+    if os.environ.get(_ONE_OFF_KEY):
+        spec = replace(spec, api_key_env=_ONE_OFF_KEY)
     name = _slug(path.name.removesuffix(".gguf"))
     while name in file.models:
         name += f"-{_slug(backend)}"

@@ -95,6 +95,15 @@ def test_a_one_off_model_has_its_own_name_and_tier(model, name, tier):
     assert cell.spec.base_urls == ("http://localhost:1",)
 
 
+def test_a_one_off_takes_tuned_budgets_only_from_its_own_family(monkeypatch):
+    monkeypatch.setenv("CALFLOOR_API_KEY", "secret")
+    selection = Selection(models=["smollm2-1.7b", "openai/large"], tasks=["lookup"])
+    kin, stranger = select(load_study(ROOT / "cells" / "smol.toml"), selection).cells
+    assert (kin.settings.max_tokens, kin.settings.prompt) == (64, "two-examples")
+    assert (stranger.settings.max_tokens, stranger.settings.prompt) == (512, None)
+    assert (kin.spec.api_key_env, stranger.spec.api_key_env) == (None, "CALFLOOR_API_KEY")
+
+
 def test_a_substitute_never_runs_under_the_paper_s_names():
     cells = selected(substitutes=["ollama/tiny-135m"])
     assert all(name.startswith("tiny-135m") and cell.spec.tier == "floor" for name, cell in cells.items())

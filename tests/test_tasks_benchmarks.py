@@ -14,6 +14,7 @@ import pytest
 from pyarrow import parquet
 
 from harness.errors import InputError
+from harness.grading import grade
 from harness.tasks import resolve_task
 from harness.tasks.base import TaskSpec
 from harness.tasks.benchmarks import BENCHMARKS
@@ -215,3 +216,8 @@ for name in BENCHMARKS:
 print(sorted({"numpy", "pandas", "pyarrow", "huggingface_hub"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_no_triviaqa_alias_lets_an_empty_or_unrelated_answer_pass(items):
+    for answer in ("the", "Xyzzy plugh quux"):
+        assert not any(grade(f"#### {answer}", item.gold, "text").correct for item in items("triviaqa"))

@@ -68,7 +68,7 @@ def to_latex(table: Table) -> str:
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_latex(table.title)}}}",
+        rf"\caption{{{_latex(table.title)}}}\smallskip",
         *(grid if table.columns else ()),
         *([notes] if table.notes else ()),
         r"\end{table}",

@@ -36,7 +36,7 @@ class Outcomes:
 
     def where(self, keep: Flags) -> Self:
         return type(self)(
-            [self.ids[index] for index in np.flatnonzero(keep)],
+            [self.ids[index] for index in np.flatnonzero(keep).tolist()],
             self.parsed_initial[keep],
             self.parsed_final[keep],
             self.correct_initial[keep],

@@ -50,3 +50,12 @@ def interval(bounds: tuple[float, float] | None) -> str:
 
 def p_value(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:.2g}"
+
+
+def span(bounds: tuple[float, float] | None, digits: int = 3) -> str:
+    """An interval on something that cannot be negative."""
+    return UNDEFINED if bounds is None else f"[{number(bounds[0], digits)}, {number(bounds[1], digits)}]"
+
+
+def yes_no(flag: bool | None) -> str:
+    return UNDEFINED if flag is None else "yes" if flag else "no"

@@ -22,17 +22,17 @@ class MarkdownSnapshot(SingleFileSnapshotExtension):
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     run = config.stash[RUN]
-    # Absolute: with a relative folder syrupy deletes what it has just written.
-    config.option.snapshot_dirname = str(run.study.snapshots)
+    # Absolute: with a relative folder syrupy deletes what it has just written. A narrowed run gets a folder
+    # that never exists, so that it finds nothing to call unused.
+    folder = run.study.snapshots if run.selection.is_full_study else run.study.snapshots / ".narrowed"
+    config.option.snapshot_dirname = str(folder)
     config.stash[_HAS_SNAPSHOTS] = run.study.snapshots.is_dir()
-    if not run.selection.is_full_study:
-        config.option.disable_unused_snapshots = True
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
     """A test that broke before its comparison has not made its snapshot obsolete."""
-    if exitstatus != pytest.ExitCode.OK:
+    if session.config.option.update_snapshots and exitstatus != pytest.ExitCode.OK:
         session.config.option.disable_unused_snapshots = True
     return (yield)
 

@@ -70,7 +70,9 @@ def _summary(run: Run) -> list[Table]:
 
 
 def _findings(run: Run) -> list[Finding]:
-    return [finding for _, finding in sorted(run.results.findings.items())]
+    """C1-C3 and the checks come before the arms."""
+    keys = sorted(run.results.findings, key=lambda key: (key[0].startswith("arm."), key))
+    return [run.results.findings[key] for key in keys]
 
 
 def _write(run: Run, folder: Path) -> None:

@@ -2,8 +2,8 @@
 
 from harness.analysis.cell import CellAnalysis
 from harness.analysis.paper import Floor
-from harness.report.cell_words import gate_rule, gating_verdict, yes_no
-from harness.tables import UNDEFINED, Table, interval, number, p_value, percent, signed
+from harness.report.cell_words import gate_rule, gating_verdict
+from harness.tables import UNDEFINED, Table, interval, number, p_value, percent, signed, yes_no
 
 
 def gating_table(analysis: CellAnalysis) -> Table | None:

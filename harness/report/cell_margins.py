@@ -1,8 +1,8 @@
 """A cell's tables on what revision changed."""
 
 from harness.analysis.cell import CellAnalysis
-from harness.report.cell_words import level, span, yes_no
-from harness.tables import UNDEFINED, Table, interval, number, p_value, percent, signed
+from harness.report.cell_words import level
+from harness.tables import UNDEFINED, Table, interval, number, p_value, percent, signed, span, yes_no
 
 
 def margins_table(analysis: CellAnalysis) -> Table:

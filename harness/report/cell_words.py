@@ -1,22 +1,13 @@
 """Wording that several of a cell's tables share."""
 
 from harness.analysis.cell import CellAnalysis
-from harness.analysis.intervals import Interval, Rate
+from harness.analysis.intervals import Rate
 from harness.analysis.sweep import ALWAYS, NEVER
-from harness.tables import UNDEFINED, number, percent, signed
+from harness.tables import percent, signed
 
 
 def level(analysis: CellAnalysis) -> str:
     return f"{100 * (1 - analysis.rules.alpha):g}% interval"
-
-
-def yes_no(value: bool | None) -> str:
-    return UNDEFINED if value is None else "yes" if value else "no"
-
-
-def span(bounds: Interval | None) -> str:
-    """An interval on something that cannot be negative."""
-    return UNDEFINED if bounds is None else f"[{number(bounds[0])}, {number(bounds[1])}]"
 
 
 def out_of(rate: Rate) -> str:

@@ -19,7 +19,7 @@ from harness.analysis.claims.shifts import against_main, shift_table
 from harness.analysis.controls import Closure
 from harness.analysis.intervals import Interval, excludes_zero, within
 from harness.rules import Rules
-from harness.tables import Finding, Table, p_value, percent, signed
+from harness.tables import Finding, Table, p_value, percent, signed, yes_no
 
 
 def claim(pool: Cells, truncated: Cells, rules: Rules) -> Finding:
@@ -145,7 +145,7 @@ def _closure_table(results: dict[CellAnalysis, Closure], counted: Cells, pool: C
         ("content", lambda cell: signed(results[cell].content)),
         ("constrained total", lambda cell: signed(results[cell].constrained)),
         ("closure", lambda cell: percent(results[cell].closure, 0)),
-        ("counted", lambda cell: columns.yes_no(cell in counted)),
+        ("counted", lambda cell: yes_no(cell in counted)),
     ]
     formula = "Closure is 1 - abs(constrained - content) / abs(total - content)."
     notes = [columns.ALL_ROWS, formula, *columns.left_out(pool), *columns.unavailable(pool)]

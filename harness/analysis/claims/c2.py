@@ -10,7 +10,7 @@ from harness.analysis.claims.findings import Rule, overall, verdicts_by_cell
 from harness.analysis.claims.pool import Cells, independent_values, missing_tier, select, too_few
 from harness.analysis.claims.ranks import DIGITS, signed_rank
 from harness.rules import Rules
-from harness.tables import Finding, p_value, percent, signed
+from harness.tables import Finding, p_value, percent, signed, yes_no
 
 ARC_TASKS = ("arc", "arc-easy")
 
@@ -58,8 +58,8 @@ def capable(pool: Cells, rules: Rules) -> Finding:
     )
     shown: list[columns.Column] = [
         *_INERTIA,
-        ("clearly not", lambda cell: columns.yes_no(cell.inertia.clearly_not)),
-        ("inert by the paper's bootstrap", lambda cell: columns.yes_no(cell.percentile_intervals.inert)),
+        ("clearly not", lambda cell: yes_no(cell.inertia.clearly_not)),
+        ("inert by the paper's bootstrap", lambda cell: yes_no(cell.percentile_intervals.inert)),
     ]
     table = columns.per_cell("Inertia at capable scale", cells, shown, _notes(pool))
     rule = Rule("c2.capable", criterion, [table])
@@ -84,7 +84,7 @@ def capable(pool: Cells, rules: Rules) -> Finding:
 def floor(pool: Cells, rules: Rules) -> Finding:
     cells = select(pool, out_of_scope, "floor")
     criterion = f"supported if in two thirds of cells {_changing(rules)}; falsified if most are inert"
-    changes: columns.Column = ("changes", lambda cell: columns.yes_no(_changes(cell, rules)))
+    changes: columns.Column = ("changes", lambda cell: yes_no(_changes(cell, rules)))
     table = columns.per_cell("Change at floor scale", cells, [*_INERTIA, changes], _notes(pool))
     rule = Rule("c2.floor", criterion, [table])
     kind = "admitted, answer-level cells of the floor tier"

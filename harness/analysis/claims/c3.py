@@ -8,7 +8,7 @@ from harness.analysis.claims.family import adjust
 from harness.analysis.claims.findings import Rule, overall, verdicts_by_cell
 from harness.analysis.claims.pool import Cells, missing_tier, not_tiered, select, too_few
 from harness.rules import Rules
-from harness.tables import Finding, Table, number, p_value, percent, signed
+from harness.tables import Finding, Table, number, p_value, percent, signed, yes_no
 from harness.types import Tier
 
 
@@ -110,8 +110,8 @@ def _table(title: str, cells: Cells, pool: Cells, holm: Mapping[str, float], rul
         ("at most", lambda cell: number(cell.gating.upper_bound if cell.gating else None)),
         ("p", lambda cell: p_value(cell.gating.p_value if cell.gating else None)),
         ("Holm p", lambda cell: p_value(holm.get(cell.id))),
-        ("occupant", lambda cell: columns.yes_no(occupies(cell, holm, rules))),
-        ("bounded", lambda cell: columns.yes_no(_bounded(cell, rules))),
+        ("occupant", lambda cell: yes_no(occupies(cell, holm, rules))),
+        ("bounded", lambda cell: yes_no(_bounded(cell, rules))),
     ]
     note = "Over bothok rows. The gain is cross-fitted, and is over the better of NEVER and ALWAYS."
     return columns.per_cell(title, cells, shown, [note, *columns.left_out(pool), *columns.unavailable(cells)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from harness.analysis.cell import CellAnalysis
 from harness.analysis.claims.pool import Cells, unusable
 from harness.analysis.intervals import Interval, Rate
-from harness.tables import UNDEFINED, Table, interval, number, percent, signed
+from harness.tables import UNDEFINED, Table, interval, number, percent, signed, span, yes_no
 
 Column = tuple[str, Callable[[CellAnalysis], str]]
 
@@ -18,16 +18,8 @@ def per_cell(title: str, cells: Cells, columns: Sequence[Column], notes: Sequenc
     return Table(title, ("cell", *(name for name, _ in columns)), rows, notes)
 
 
-def yes_no(flag: bool | None) -> str:
-    return UNDEFINED if flag is None else "yes" if flag else "no"
-
-
 def margin_with(value: float | None, bounds: Interval | None) -> str:
     return UNDEFINED if value is None else f"{signed(value)} {interval(bounds)}"
-
-
-def span(bounds: Interval | None, digits: int = 3) -> str:
-    return UNDEFINED if bounds is None else f"[{number(bounds[0], digits)}, {number(bounds[1], digits)}]"
 
 
 def rate_with(rate: Rate) -> str:

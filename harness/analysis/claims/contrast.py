@@ -15,7 +15,7 @@ from harness.analysis.claims.ranks import DIGITS
 from harness.analysis.claims.tier_tests import NotRun, TierTest
 from harness.analysis.intervals import Rate
 from harness.rules import Rules
-from harness.tables import Finding, Table, number, p_value, signed
+from harness.tables import Finding, Table, number, p_value, signed, span
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,7 +126,7 @@ def _odds_ratio(ratio: float) -> str:
 def _row(name: str, test: TierTest | NotRun, show: Callable[[float], str]) -> tuple[str, ...]:
     if isinstance(test, NotRun):
         return name, f"inconclusive ({test.reason})", "", "", ""
-    bounds = columns.span(test.bounds, 2) if test.bounds else ""
+    bounds = span(test.bounds, 2) if test.bounds else ""
     return (
         name,
         show(test.estimate),

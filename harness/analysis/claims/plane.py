@@ -3,11 +3,11 @@
 from harness.analysis.cell import CellAnalysis
 from harness.analysis.claims import columns
 from harness.analysis.claims.c3 import holm_p_values, occupies
-from harness.analysis.claims.columns import Column, per_cell, yes_no
+from harness.analysis.claims.columns import Column, per_cell
 from harness.analysis.claims.pool import Cells, not_main, select
 from harness.analysis.floor import reaches
 from harness.rules import Rules
-from harness.tables import UNDEFINED, Table, number, signed
+from harness.tables import UNDEFINED, Table, number, signed, span, yes_no
 
 _ON_DEV = "The paper's procedure, on the bothok rows of dev, with the signal whose AUROC is highest there."
 _SIGNAL: Column = ("dev-best signal", lambda cell: cell.floor.signal or "none")
@@ -23,7 +23,7 @@ def squeeze_plane(pool: Cells, rules: Rules) -> Table:
     shown: list[Column] = [
         columns.TIER,
         columns.HEADROOM,
-        ("the paper's bootstrap interval", lambda cell: columns.span(cell.percentile_intervals.headroom)),
+        ("the paper's bootstrap interval", lambda cell: span(cell.percentile_intervals.headroom)),
         ("signal surplus", lambda cell: signed(cell.floor.surplus)),
         ("in the paper's quadrant", lambda cell: yes_no(viable(cell))),
         ("occupant", lambda cell: yes_no(occupies(cell, holm, rules) if cell.id in holm else None)),

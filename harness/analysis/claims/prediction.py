@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.analysis.cell import CellAnalysis
-from harness.analysis.claims.columns import left_out, yes_no
+from harness.analysis.claims.columns import left_out
 from harness.analysis.claims.pool import Cells, not_main, select
 from harness.analysis.floor import reaches
 from harness.outcomes import Values
 from harness.rules import Rules
-from harness.tables import Table, number, percent
+from harness.tables import Table, number, percent, yes_no
 
 MIN_CELLS = 3  # a line needs two cells beside the one left out
 _PREDICTORS = ("floor", "median of the others", "line on accuracy")

@@ -1,6 +1,7 @@
 """A cell on the real SmolLM2-135M, through pytest, with a kill on the way."""
 
 import json
+import re
 import subprocess
 import time
 
@@ -44,5 +45,7 @@ def test_a_killed_run_repeats_only_what_was_in_flight(tmp_path):
     assert len(turns) == 6
     assert all(turns[row["id"]] == row["turns"] for row in kept)
     assert all(each["initial"]["tokens"] and each["constrained_final"]["text"] for each in turns.values())
+    # The grammar lets "26." end there, and does not push it on into "26.1".
+    assert not any(re.search(r"\.\d", each["constrained_initial"]["text"]) for each in turns.values())
     cell = json.loads((folder / "results" / "results.json").read_text())["cells"]["smol_arithmetic_v1"]
     assert cell["counts"]["bothok"] > 0

@@ -107,8 +107,8 @@ def test_digit_and_option_tokens_come_from_the_tokenizer(loaded):
 
     digits = {*"0123456789", "42"}
     assert allowed(b"", number=True) == digits | {"Ġ", "-"}
-    assert allowed(b" 7", number=True) == digits | {".", ",", "<|im_end|>"}
-    assert allowed(b"7.", number=True) == digits
+    assert allowed(b" 7", number=True) == digits | {".", ",", "Ċ", "<|im_end|>"}
+    assert allowed(b"7.", number=True) == digits | {"Ċ", "<|im_end|>"}
     assert allowed(b"", one_of=("ago", "Long")) == {"Ġ", "a", "Ġa", "Ġago", "L", "Lo", "Long"}
     assert allowed(b"ago", one_of=("ago", "Long")) == {"<|im_end|>"}
 

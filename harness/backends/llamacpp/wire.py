@@ -1,13 +1,11 @@
 """Requests and replies in llama.cpp's own terms."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from harness.backends.base import Reply, Request, Token
+from harness.backends.constraints import as_grammar
 from harness.backends.embedded.offsets import by_text
-
-_NUMBER = '"-"? [0-9]+ ("," [0-9]{3})* ("." [0-9]+)?'
 
 
 def completion_body(request: Request, prompt: Sequence[int], slot: int) -> dict[str, Any]:
@@ -25,8 +23,7 @@ def completion_body(request: Request, prompt: Sequence[int], slot: int) -> dict[
         "seed": request.seed % 0xFFFF_FFFF,  # the value above these means "random"
     }
     if request.one_of or request.number:
-        options = " | ".join(json.dumps(option, ensure_ascii=False) for option in request.one_of)
-        body["grammar"] = f'root ::= " "? ({options or _NUMBER})'
+        body["grammar"] = as_grammar(request)
     return body
 
 

@@ -5,9 +5,8 @@ from typing import Any
 import regex
 
 from harness.backends.base import Request
+from harness.backends.constraints import NUMBER_CHARACTERS, as_regex
 
-_NUMBER = rb"-?[0-9]+(,[0-9]{3})*(\.[0-9]+)?"
-_NUMBER_BYTES = b"0123456789-,."
 _BYTE_TOKEN = regex.compile(r"<0x([0-9A-F]{2})>")
 
 # Byte-level tokenizers write printable bytes as themselves, and the others as U+0100 onwards.
@@ -34,9 +33,8 @@ class Vocabulary:
 
     def allowed(self, request: Request, written: bytes) -> list[int]:
         """The tokens that keep `written` on its way to an option or number; once it is one, the ends."""
-        options = [option.encode() for option in request.one_of]
-        pattern = regex.compile(b" ?(%b)" % (b"|".join(map(regex.escape, options)) or _NUMBER))
-        candidates = self._candidates(b" " + (b"".join(options) or _NUMBER_BYTES))
+        pattern = regex.compile(as_regex(request).encode())
+        candidates = self._candidates(f" {''.join(request.one_of) or NUMBER_CHARACTERS}".encode())
         tokens = [t for t, piece in candidates.items() if pattern.fullmatch(written + piece, partial=True)]
         return tokens + self.ends if pattern.fullmatch(written) else tokens
 

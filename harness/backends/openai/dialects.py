@@ -1,28 +1,12 @@
 """How each OpenAI-compatible server spells greedy decoding, thinking off, a prefill and a constraint."""
 
-import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from harness.backends.base import Request
+from harness.backends.constraints import as_grammar, as_regex
 
 Fields = Mapping[str, object]
-
-
-def _regex(request: Request) -> str:
-    if request.one_of:
-        # re.escape also escapes spaces, which grammar engines do not all accept.
-        options = (re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", option) for option in request.one_of)
-        return f" ?({'|'.join(options)})"
-    return r" ?-?[0-9][0-9,]*(\.[0-9]+)?"
-
-
-def _grammar(request: Request) -> str:
-    if request.one_of:
-        options = (json.dumps(option, ensure_ascii=False) for option in request.one_of)
-        return f'root ::= " "? ({" | ".join(options)})'
-    return 'root ::= " "? "-"? [0-9] [0-9,]* ("." [0-9]+)?'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,21 +33,21 @@ DIALECTS = {
         slots=64,
         settings={**_SELF_HOSTED, "repetition_penalty": 1.0},
         with_prefill=_CONTINUE,
-        constrain=lambda request: {"structured_outputs": {"regex": _regex(request)}},
+        constrain=lambda request: {"structured_outputs": {"regex": as_regex(request)}},
         about="/version",
     ),
     "sglang": Dialect(
         slots=64,
         settings={**_SELF_HOSTED, "repetition_penalty": 1.0},
         with_prefill={"continue_final_message": True},
-        constrain=lambda request: {"regex": _regex(request)},
+        constrain=lambda request: {"regex": as_regex(request)},
         about="/server_info",
     ),
     "llama-server": Dialect(
         slots=4,
         settings={**_SELF_HOSTED, "top_k": 0, "repeat_penalty": 1.0},
         with_logprobs={"top_logprobs": 1},  # 0 would turn logprobs off
-        constrain=lambda request: {"grammar": _grammar(request)},
+        constrain=lambda request: {"grammar": as_grammar(request)},
         about="/props",
     ),
     "openrouter": Dialect(

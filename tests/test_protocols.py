@@ -69,7 +69,7 @@ def test_an_item_keeps_one_slot(tmp_path, scripted):
     evaluate(write_study(tmp_path))
     slots = defaultdict(set)
     for slot, request in scripted.calls:
-        slots[request.messages[2].content].add(slot)
+        slots[request.messages[1].content].add(slot)
     assert len(slots) == 30
     assert all(len(used) == 1 for used in slots.values())
 

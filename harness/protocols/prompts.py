@@ -54,40 +54,24 @@ class Prompt(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return template.replace("{format}", self.format or "")
 
 
-def _worked(answer: str, question: str, solution: str) -> Prompt:
-    # The instruction comes first, so that it is part of the prefix which all items share.
+def _worked(answer: str, example: str) -> Prompt:
+    # The example is not an earlier turn, because small models then review it in place of their own answer.
+    # The instruction precedes the question, so that it is part of the prefix which all items share.
     return Prompt(
-        format=f"Think briefly, step by step. End with a line that has #### and then {answer}.",
-        examples=(("{format}\n\n" + question, solution),),
+        system=f"Every reply has brief reasoning, then a last line with #### and {answer}, like this:"
+        f"\n\n{example}",
+        format=f"Think briefly, then end with #### and {answer}.",
         question="{format}\n\n{question}",
     )
 
 
 # The paper's repaired regime: a worked example in place of a placeholder that models echo.
 _REPAIRED: dict[Kind, Prompt] = {
-    "numeric": _worked(
-        "the final number",
-        "A shelf holds 14 jars. Noor takes 6 jars away. How many jars are on the shelf now?",
-        "Noor takes 6 of the 14 jars, so 14 - 6 = 8 jars are left.\n#### 8",
-    ),
-    "choice": _worked(
-        "the letter of your choice",
-        "Which of these is a metal?\nA. wood\nB. glass\nC. copper\nD. wool",
-        "Copper is a metal, and the others are not. That is option C.\n#### C",
-    ),
-    "math": _worked(
-        "the final answer in LaTeX",
-        "Solve $4x + 1 = 4$.",
-        "Subtracting 1 gives $4x = 3$, so $x = \\frac{3}{4}$.\n#### \\frac{3}{4}",
-    ),
-    "text": _worked(
-        "the answer in a few words",
-        "Which planet is closest to the Sun?",
-        "The innermost planet is Mercury.\n#### Mercury",
-    ),
-    "boolean": _worked(
-        "yes or no", "Is a week longer than a month?", "A week has 7 days and a month 28 or more.\n#### no"
-    ),
+    "numeric": _worked("the number", "She takes 6 of the 14 jars, so 14 - 6 = 8 are left.\n#### 8"),
+    "choice": _worked("the letter", "Copper is the only metal listed, which is option C.\n#### C"),
+    "math": _worked("the answer in LaTeX", "Then $4x = 3$, so $x = \\frac{3}{4}$.\n#### \\frac{3}{4}"),
+    "text": _worked("the answer in a few words", "The innermost planet is Mercury.\n#### Mercury"),
+    "boolean": _worked("yes or no", "A week has 7 days, and a month has 28 or more.\n#### no"),
     "code": Prompt(
         format="Give the whole function in one ```python code block.", question="{question}\n\n{format}"
     ),

@@ -147,3 +147,21 @@ def test_choice_confidence_is_the_softmax_over_the_options():
 def test_a_missing_signal_is_missing():
     found = signals("no idea", [], p_true=reply("Maybe", Maybe=1.0), verbal=reply("250"))
     assert found == {}
+
+
+@pytest.mark.parametrize(
+    ("stated", "confidence"),
+    [
+        ("0.99", 0.99),
+        (" .9", 0.9),
+        ("1.0", 1.0),
+        ("1.", 0.01),
+        ("0.5 %", 0.005),
+        ("99.5", 0.995),
+        ("-5", None),
+        ("<think>from 0 to 100</think>80", 0.8),
+        ("<think>from 0 to", None),
+    ],
+)
+def test_a_stated_confidence_may_be_a_probability(stated, confidence):
+    assert signals("no idea", [], verbal=reply(stated)).get("verbal") == confidence

@@ -9,7 +9,7 @@ from harness.backends.base import Reply, Token
 from harness.protocols.probes import bare
 from harness.types import Extraction
 
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_STATED = re.compile(r"(-?\d*\.?\d+)\s*(%?)")
 
 
 def derive_signals(
@@ -58,5 +58,8 @@ def _yes_share(reply: Reply) -> float | None:
 
 
 def _stated(text: str) -> float | None:
-    found = _NUMBER.search(text)
-    return float(found[0]) / 100 if found and 0 <= float(found[0]) <= 100 else None
+    """Asked for 0 to 100, some models give a probability: "0.99" and "1.0" are sure, "1" and "0.5%" not."""
+    found = _STATED.search(text.rpartition("</think>")[2].partition("<think>")[0])
+    if found is None or not 0 <= (value := float(found[1])) <= 100:
+        return None
+    return value if value <= 1 and "." in found[1] and not found[2] else value / 100

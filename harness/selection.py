@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.backends import BACKENDS
+from harness.backends import BACKENDS, EMBEDDED, resolve_backend
 from harness.backends.base import ModelSpec
 from harness.errors import InputError
 from harness.study import Study, build_study, names
@@ -17,7 +18,7 @@ from harness.study_file import CellEntry, Settings, StudyFile
 from harness.tasks.base import TaskSpec
 from harness.types import Tier
 
-# A model that no study file describes has no `api_key_env` of its own.
+# A model that no study file describes has no `api_key_env` of its own. This key goes only to --base-url.
 _ONE_OFF_KEY = "CALFLOOR_API_KEY"
 _SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z\d])")
 
@@ -41,7 +42,7 @@ def select(study: Study, selection: Selection) -> Study:
         raise InputError(f"--items must be 1 or more, not {selection.items}")
     if selection == Selection():
         return study
-    file = replace(study.file, models=dict(study.file.models), tasks=dict(study.file.tasks))
+    file = deepcopy(study.file)
     cells = [
         replace(entry, model=model, task=task, template=template)
         for entry in file.cells
@@ -51,18 +52,28 @@ def select(study: Study, selection: Selection) -> Study:
         models = list(dict.fromkeys(_model_name(file, model) for model in selection.models))
         tasks = list(dict.fromkeys(_task_name(file, task) for task in selection.tasks))
         cells = _narrowed(file, cells, models, tasks)
-        cells = _substituted(file, cells, selection.substitutes)
+        swaps = _swaps(file, selection.substitutes)
+        cells = _resized(_substituted(file, cells, swaps), selection)
+        file = replace(file, cells=tuple(cells))
+        if file.criterion:
+            tested = dict.fromkeys(_swapped(model, swaps) for model in models or file.criterion.models)
+            file = replace(file, criterion=replace(file.criterion, models=tuple(tested)))
+        if selection.base_urls:
+            _serve_at(file, [*models, *swaps.values()], selection.base_urls, listed=study.models)
     except InputError as error:
         raise InputError(f"{study.path}: {error}") from None
-    if selection.items:
-        cells = [replace(cell, items=selection.items) for cell in cells]
-    if selection.base_urls:
-        file.models.update(
-            {name: _served_at(spec, selection.base_urls) for name, spec in file.models.items()}
-        )
-    criterion = replace(file.criterion, models=tuple(models)) if file.criterion and models else file.criterion
-    selected = replace(file, cells=tuple(cells), criterion=criterion)
-    return build_study(study.path, selected, place=lambda _: f"{study.path}, as selected")
+    selected = build_study(study.path, file, place=lambda _: f"{study.path}, as selected")
+    if {cell.id for cell in selected.cells} - {cell.id for cell in study.cells}:
+        # What the study's own cells falsified does not excuse a pooled verdict on other cells.
+        for name in [name for name in file.known if "[" not in name]:
+            del file.known[name]
+    return selected
+
+
+def _resized(cells: list[CellEntry], selection: Selection) -> list[CellEntry]:
+    if (selection.items or selection.dev_only) and cells and all(cell.log for cell in cells):
+        raise InputError("--items and --dev-only do not apply to a log, which is always read whole")
+    return [replace(cell, items=selection.items or cell.items) for cell in cells]
 
 
 def _narrowed(
@@ -88,15 +99,24 @@ def _one_off(file: StudyFile, cells: list[CellEntry], model: str, task: str) -> 
     return CellEntry(model=model, task=task, **settings)
 
 
-def _substituted(file: StudyFile, cells: list[CellEntry], substitutes: Sequence[str]) -> list[CellEntry]:
-    """Cells take the substitute's own name and tier, and those that become alike run once."""
+def _swaps(file: StudyFile, substitutes: Sequence[str]) -> dict[str, str]:
+    """New names by old, where "" stands for every model."""
     swaps: dict[str, str] = {}
     for substitute in substitutes:
         old, _, new = substitute.rpartition("=")
         swaps[_model_name(file, old) if old else ""] = _model_name(file, new)
+    return swaps
+
+
+def _swapped(model: str, swaps: Mapping[str, str]) -> str:
+    return swaps.get(model) or swaps.get("", model)
+
+
+def _substituted(file: StudyFile, cells: list[CellEntry], swaps: Mapping[str, str]) -> list[CellEntry]:
+    """Cells take the substitute's own name and tier, and those that become alike run once."""
     distinct: dict[tuple[object, ...], CellEntry] = {}
     for cell in cells:
-        model = str(cell.model) if cell.log else swaps.get(str(cell.model), swaps.get("", str(cell.model)))
+        model = str(cell.model) if cell.log else _swapped(str(cell.model), swaps)
         taken = distinct.get((model, cell.task, cell.template))
         if taken and cell.arm and taken.arm != cell.arm:
             file.models[f"{model}.{cell.arm}"] = file.models[model]
@@ -119,10 +139,8 @@ def _model_name(file: StudyFile, written: str) -> str:
         if (spec.backend, spec.source) == (backend, source):
             return name
     path = Path(source).expanduser()
-    is_local = backend in ("llamacpp", "mlx") and path.exists()
+    is_local = backend in EMBEDDED and path.exists()
     spec = ModelSpec(backend=backend, source=str(path.resolve()) if is_local else source, tier=_tier(source))
-    if os.environ.get(_ONE_OFF_KEY):
-        spec = replace(spec, api_key_env=_ONE_OFF_KEY)
     name = _slug(path.name.removesuffix(".gguf"))
     while name in file.models:
         name += f"-{_slug(backend)}"
@@ -141,8 +159,21 @@ def _task_name(file: StudyFile, written: str) -> str:
     return name
 
 
-def _served_at(spec: ModelSpec, base_urls: Sequence[str]) -> ModelSpec:
-    return spec if spec.backend in ("auto", "llamacpp", "mlx") else replace(spec, base_urls=tuple(base_urls))
+def _serve_at(file: StudyFile, named: list[str], base_urls: Sequence[str], listed: Container[str]) -> None:
+    """Only the models that are meant move: a server may answer to any name, and would get their keys too."""
+    in_use = [str(cell.model) for cell in file.cells if not cell.log]
+    in_use += file.criterion.models if file.criterion else ()
+    served = {name: file.models[name] for name in in_use}
+    served = {name: spec for name, spec in served.items() if resolve_backend(spec.backend) not in EMBEDDED}
+    asked = [file.models[name] for name in named]  # by their tables, since a substitute can have two names
+    meant = {name: spec for name, spec in served.items() if spec in asked}
+    if not served:
+        raise InputError("--base-url: no selected model runs on a server; add --model openai/NAME")
+    if not meant and len({(spec.backend, spec.server, spec.base_urls) for spec in served.values()}) > 1:
+        raise InputError(f"--base-url: {', '.join(served)} are on different servers; choose with --model")
+    for name, spec in (meant or served).items():
+        key = _ONE_OFF_KEY if name not in listed and os.environ.get(_ONE_OFF_KEY) else spec.api_key_env
+        file.models[name] = replace(spec, base_urls=tuple(base_urls), api_key_env=key)
 
 
 def _tier(source: str) -> Tier | None:

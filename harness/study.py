@@ -106,8 +106,6 @@ def _cell(path: Path, file: StudyFile, entry: CellEntry, model: str, task: str, 
     arm = entry.arm or _ARM_OF_TEMPLATE.get(template, "main")
     shared = {"model": model, "task": task, "template": template, "arm": arm, "spec": spec, "settings": entry}
     if entry.log:
-        if entry.extract != file.defaults.extract:
-            raise InputError("a log's extractor goes in its [cells.log] table")
         return LogCell(**shared, log=entry.log)
     resolve_backend(spec.backend)
     if not spec.source:

@@ -1,6 +1,7 @@
 """The schema of a study file, and its reader."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -74,14 +75,28 @@ def read_study_file(path: Path) -> StudyFile:
     _convert(defaults, Settings, f"{path}: [defaults]")
     if isinstance(raw.get("cells"), list):
         raw["cells"] = [
-            _convert(defaults | cell if isinstance(cell, dict) else cell, CellEntry, cell_place(path, index))
-            for index, cell in enumerate(raw["cells"])
+            _cell_entry(cell, defaults, cell_place(path, index)) for index, cell in enumerate(raw["cells"])
         ]
+        if defaults and raw["cells"] and all(cell.log for cell in raw["cells"]):
+            raise _not_for_logs(f"{path}: [defaults]", defaults)
     return _convert(raw, StudyFile, str(path))
 
 
 def cell_place(path: Path, index: int) -> str:
     return f"{path}: [[cells]] number {index + 1}"
+
+
+def _cell_entry(table: object, defaults: dict[str, Any], place: str) -> CellEntry:
+    if isinstance(table, dict):
+        if "log" in table and (ignored := table.keys() & set(Settings.__struct_fields__)):
+            raise _not_for_logs(place, ignored)
+        table = defaults | table
+    return _convert(table, CellEntry, place)
+
+
+def _not_for_logs(place: str, settings: Iterable[str]) -> InputError:
+    listed = ", ".join(f"`{name}`" for name in sorted(settings))
+    return InputError(f"{place}: a log would ignore {listed}; its own settings go in its [cells.log] table")
 
 
 def _tables(raw: dict[str, Any], section: str) -> dict[str, Any]:

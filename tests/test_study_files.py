@@ -95,13 +95,60 @@ def test_a_one_off_model_has_its_own_name_and_tier(model, name, tier):
     assert cell.spec.base_urls == ("http://localhost:1",)
 
 
-def test_a_one_off_takes_tuned_budgets_only_from_its_own_family(monkeypatch):
-    monkeypatch.setenv("CALFLOOR_API_KEY", "secret")
+def test_a_one_off_takes_tuned_budgets_only_from_its_own_family():
     selection = Selection(models=["smollm2-1.7b", "openai/large"], tasks=["lookup"])
     kin, stranger = select(load_study(ROOT / "cells" / "smol.toml"), selection).cells
     assert (kin.settings.max_tokens, kin.settings.prompt) == (64, "two-examples")
     assert (stranger.settings.max_tokens, stranger.settings.prompt) == (512, None)
-    assert (kin.spec.api_key_env, stranger.spec.api_key_env) == (None, "CALFLOOR_API_KEY")
+
+
+def test_a_base_url_moves_only_the_models_that_are_meant(monkeypatch):
+    monkeypatch.setenv("CALFLOOR_API_KEY", "secret")
+    mine = ("http://localhost:1",)
+    cells = selected(substitutes=["qwen3.5-4b=openai/mine"], base_urls=mine).values()
+    assert {cell.model for cell in cells if cell.spec.base_urls == mine or cell.spec.api_key_env} == {"mine"}
+    cells = selected(substitutes=["openai/mine"], base_urls=mine).values()
+    assert {(cell.spec.base_urls, cell.spec.api_key_env) for cell in cells} == {(mine, "CALFLOOR_API_KEY")}
+    assert {cell.spec.api_key_env for cell in selected(models=["openai/mine"]).values()} == {None}
+    with pytest.raises(InputError, match=r"gemma-4-12b, .*hy3.* are on different servers"):
+        selected(base_urls=mine)
+    with pytest.raises(InputError, match="no selected model runs on a server"):
+        selected(models=["qwen3.5-4b"], base_urls=mine)
+
+
+def test_a_substitute_takes_the_criterion_benchmark_too():
+    study = select(load_study(ROOT / "cells" / "criterion.toml"), Selection(substitutes=["ollama/mine"]))
+    assert study.criterion.models == ("mine",)
+
+
+def test_a_known_falsification_does_not_excuse_another_model(tmp_path, scripted):
+    study = load_study(write_study(tmp_path, '[known]\nc2 = "why"\n"c2.cell[sim_arithmetic_v1]" = "why"'))
+    other = select(study, Selection(models=["sim", "scripted/other"]))
+    assert list(other.file.known) == ["c2.cell[sim_arithmetic_v1]"]
+    assert "c2" in select(study, Selection(items=5)).file.known
+
+
+LOG_CELL = '[[cells]]\nmodel = "m"\ntask = "t"\n{}\n[cells.log]\npath = "log.jsonl"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (LOG_CELL.format("items = 200"), {}, "number 1: a log would ignore `items`"),
+        (LOG_CELL.format('extract = "strict"'), {}, "would ignore `extract`"),
+        (LOG_CELL.format("") + '[defaults]\nextract = "lenient"', {}, r"\[defaults\]: a log would ignore"),
+        (LOG_CELL.format(""), {"items": 5}, "do not apply to a log"),
+        (LOG_CELL.format(""), {"dev_only": True}, "do not apply to a log"),
+    ],
+)
+def test_a_log_refuses_what_it_would_ignore(tmp_path, text, options, message):
+    (path := tmp_path / "logs.toml").write_text(f"[models.m]\n{text}")
+    with pytest.raises(InputError, match=message):
+        select(load_study(path), Selection(**options))
+
+
+def test_defaults_serve_the_generated_cells_beside_a_log(tmp_path, scripted):
+    assert len(load_study(write_study(tmp_path, "[models.m]\n" + LOG_CELL.format(""))).cells) == 2
 
 
 def test_a_substitute_never_runs_under_the_paper_s_names():

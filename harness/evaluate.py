@@ -51,7 +51,7 @@ class Evaluator:
         replay = Replay(cell, recording, offline=self.workspace.offline)
         grading = {"extractor": cell.extractor, "math_grader": cell.settings.math_grader}
         choice = PolicyChoice(rules, grading, lambda rows: Outcomes.of(replay.graded(rows)))
-        seal = self.workspace.open_holdout(job, recording, choice.choose)
+        seal = self.workspace.open_holdout(job, recording, choice.choose, keys)
 
         rows = [recording.rows[key] for key in keys]
         graded = replay.graded(rows)

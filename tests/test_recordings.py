@@ -215,3 +215,22 @@ def test_an_edited_threshold_is_refused(tmp_path, scripted):
     file.write_text(json.dumps(seal))
     with pytest.raises(StoreError, match=r"seal\.json: damaged: it was edited"):
         evaluate(path)
+
+
+def test_a_gold_mended_after_the_pilot_takes_no_part_in_the_freeze(tmp_path, scripted):
+    path = write_study(tmp_path, '[tasks.mine]\npath = "mine.csv"', tasks=["mine"])
+    for error, dev_only in ((1, True), (0, False)):
+        lines = [f"{n},{n} plus 1?,{n + 1 + error}\n" for n in range(12)]
+        (path.parent / "mine.csv").write_text("".join(["id,question,answer\n", *lines]))
+        result = evaluate(path, dev_only=dev_only)
+    seal = json.loads((recording_folder(tmp_path, "sim_mine_v1") / "seal.json").read_text())
+    assert len(seal["frozen"]) == 12
+    assert (result.analysis.data.policy.caveats, result.edited) == ([], [])
+
+
+def test_rows_with_other_signals_are_not_mixed_into_a_recording(tmp_path, scripted):
+    everything, scripted.capabilities = scripted.capabilities, frozenset()
+    evaluate(write_study(tmp_path, items=5))
+    scripted.capabilities = everything
+    with pytest.raises(StoreError, match=r"with \[\], but this is .*logprobs"):
+        evaluate(write_study(tmp_path, items=9))

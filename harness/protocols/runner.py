@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -68,7 +69,9 @@ class Workspace:
             sample = [(unit.key, unit.split) for unit in job.units()]
         return [key for key, split in sample if split == "dev" or not job.dev_only]
 
-    def open_holdout(self, job: Job, recording: Recording, choose: Choose) -> Seal:
+    def open_holdout(
+        self, job: Job, recording: Recording, choose: Choose, sample: Sequence[str] | None = None
+    ) -> Seal:
         """Freezes `choose(dev rows)`, once; after it `recording.rows` hold every label."""
 
         def labels_at_source() -> dict[str, Json]:
@@ -76,7 +79,7 @@ class Workspace:
                 raise NotRecorded(f"{job.name} is sealed under a lost key, and opening it needs {job.remote}")
             return {unit.key: unit.labels for unit in job.units()}
 
-        return open_holdout(recording, choose, labels_at_source)
+        return open_holdout(recording, choose, labels_at_source, sample)
 
     def _generate(
         self, job: Job, recording: Recording, units: Sequence[Unit], missing: Sequence[Unit]
@@ -91,7 +94,10 @@ class Workspace:
         resumed = f" ({len(recording.rows)} are done)" if recording.rows else ""
         with ExitStack() as stack:
             if engine in EMBEDDED:
-                stack.enter_context(locked(self.recordings, "engine"))
+                waiting = partial(
+                    self.progress.say, f"{job.name}: waiting for another cell's model to finish"
+                )
+                stack.enter_context(locked(self.recordings, "engine", waiting))
             self.progress.say(
                 f"{job.name}: generating {len(missing)} items{resumed} on {engine}/{job.model.source}"
             )
@@ -108,11 +114,15 @@ class Workspace:
 
                 run_units(backend, missing, finished, _known_calls(recording))
             except BackendError as error:
-                kept = (
-                    f" ({len(recording.rows)} items are kept; run again to resume)" if recording.rows else ""
-                )
-                raise BackendError(f"{job.name}: {error}{kept}") from None
+                raise BackendError(f"{job.name}: {error}{_kept(recording)}") from None
+            except KeyboardInterrupt:
+                self.progress.say(f"\n{job.name}: stopped{_kept(recording)}")
+                raise
         recording.compress()
+
+
+def _kept(recording: Recording) -> str:
+    return f" ({len(recording.rows)} items are kept; run again to resume)" if recording.rows else ""
 
 
 def _note_engine(recording: Recording, engine: str, backend: Backend) -> None:
@@ -123,7 +133,7 @@ def _note_engine(recording: Recording, engine: str, backend: Backend) -> None:
         recording.write_manifest(capabilities=sorted(backend.capabilities), provenance=[now])
         return
     begun, current = (_weights(each) for each in (manifest.provenance[0], now))
-    if begun != current or not backend.capabilities.issuperset(manifest.capabilities):
+    if begun != current or backend.capabilities != set(manifest.capabilities):
         raise StoreError(
             f"{recording.folder}: begun on {begun} with {manifest.capabilities}, but this is {current} with "
             f"{sorted(map(str, backend.capabilities))}; resume it there, or use another --recordings DIR"

@@ -3,7 +3,7 @@
 It guards against peeking and accidental edits, not against an adversary, who could recompute every digest.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,17 +20,21 @@ Choose = Callable[[Sequence[Row]], Json]
 
 
 def open_holdout(
-    recording: Recording, choose: Choose, labels_at_source: Callable[[], Mapping[str, Json]]
+    recording: Recording,
+    choose: Choose,
+    labels_at_source: Callable[[], Mapping[str, Json]],
+    sample: Collection[str] | None = None,
 ) -> Seal:
     """Freezes `choose(dev rows)` unless a choice is frozen already, then stores the holdout in the clear.
 
     Each step is written before the next begins, so a killed run goes on from where it was.
     `labels_at_source` gives labels by item key, and is called only if the seal's key is lost.
+    Rows outside `sample`, such as those of a question since mended, take no part in the freeze.
     """
     if recording.seal is None or not _is_open(recording, recording.seal):
         with recording.lock():
             recording.reload()
-            seal = recording.seal or write_seal(recording.folder, _freeze(recording, choose))
+            seal = recording.seal or write_seal(recording.folder, _freeze(recording, choose, sample))
             _verify(recording, seal)
             recording.seal = seal if _is_open(recording, seal) else _open(recording, seal, labels_at_source)
     _verify(recording, recording.seal)
@@ -61,8 +65,8 @@ def _is_open(recording: Recording, seal: Seal) -> bool:
     return all(row.sealed is None and key in seal.labels for key, row in recording.rows.items())
 
 
-def _freeze(recording: Recording, choose: Choose) -> Seal:
-    rows = [recording.rows[key] for key in sorted(recording.rows)]
+def _freeze(recording: Recording, choose: Choose, sample: Collection[str] | None) -> Seal:
+    rows = [recording.rows[key] for key in sorted(recording.rows if sample is None else sample)]
     texts = {row.key: _text_digest(row) for row in rows}
     splits: tuple[Split, ...] = ("dev", "holdout")
     return Seal(

@@ -16,6 +16,8 @@ from harness.store.seal import edited_items
 from harness.study import Study
 from harness.tables import percent
 
+PILOT = "A pilot on dev items only."
+
 
 @dataclass(frozen=True)
 class Evaluator:
@@ -30,20 +32,24 @@ class Evaluator:
             assert isinstance(cell, LiveCell)
             result = self._pilot(replace(cell, dev_only=True)) if self.dev_only else self._sealed(cell)
             result = replace(result, notes=[*result.notes, *self._rigidity(cell, result)])
-        exploratory = self.study.file.exploratory
-        return (
-            replace(result, notes=[f"Exploratory: {exploratory}", *result.notes]) if exploratory else result
-        )
+        return self._labelled(result)
 
     def partial(self, cell: LiveCell) -> CellResult | None:
         """The dev rows of a cell whose generation stopped. Its holdout stays sealed."""
-        job = cell.job()
+        job = replace(cell, dev_only=self.dev_only).job()
         recording = self.workspace.find(job)
-        keys = self.workspace.wanted(job, recording) or list(recording.manifest.items)
-        rows = [recording.rows[key] for key in keys if key in recording.rows]
+        wanted = self.workspace.wanted(job, recording)
+        rows = [recording.rows[key] for key in wanted or recording.manifest.items if key in recording.rows]
+        total = cell.settings.items if wanted is None else len(wanted)
         dev = [row for row in rows if row.split == "dev"]
-        note = f"Partial: {len(rows)} of {cell.settings.items} items are done, and only dev items are shown."
-        return self._dev_result(cell, recording, dev, note, partial=True) if dev else None
+        if not dev or len(rows) == total:
+            return None
+        note = f"Partial: {len(rows)} of {total} items are done, and only dev items are shown."
+        return self._labelled(self._dev_result(cell, recording, dev, note, partial=True))
+
+    def _labelled(self, result: CellResult) -> CellResult:
+        why = self.study.file.exploratory
+        return replace(result, notes=[f"Exploratory: {why}", *result.notes]) if why else result
 
     def _sealed(self, cell: LiveCell) -> CellResult:
         job, rules = cell.job(), self.study.rules
@@ -67,7 +73,7 @@ class Evaluator:
     def _pilot(self, cell: LiveCell) -> CellResult:
         recording, keys = self.workspace.complete(cell.job())
         rows = [recording.rows[key] for key in keys]
-        return self._dev_result(cell, recording, rows, "A pilot on dev items only.")
+        return self._dev_result(cell, recording, rows, PILOT)
 
     def _dev_result(
         self, cell: LiveCell, recording: Recording, rows: list[Row], note: str, *, partial: bool = False

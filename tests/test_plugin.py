@@ -131,3 +131,33 @@ def test_a_wrong_option_is_one_line(folder):
     (line,) = run.stdout.strip().splitlines()
     assert "smol.toml" in line
     assert "unknown task 'nope'" in line
+
+
+SPENT_QUOTA = """
+from harness.errors import BackendError
+
+def spend(request):
+    if len(backend.calls) > 100:
+        raise BackendError("the quota is spent")
+
+backend = Scripted.install()
+backend.before_reply = spend
+"""
+
+
+def test_workers_share_a_failure_and_the_results_name_what_is_unfinished(tmp_path):
+    folder = study_folder(tmp_path)
+    write_study(folder, tasks=TASKS)
+    with (folder / "conftest.py").open("a") as conftest:
+        conftest.write(SPENT_QUOTA)
+    run = run_pytest(folder, "cells", "-k", "arithmetic", "-n", "2", "--results", "results")
+    assert run.returncode == 1
+    assert run.stdout.count("sim_arithmetic_v1: generating") == 1
+    assert "4 errors" in run.stdout
+    assert "Unfinished cells" in run.stdout
+    results = json.loads((folder / "results" / "results.json").read_text())
+    cell = results["cells"]["sim_arithmetic_v1"]
+    assert (cell["partial"], cell["policy"]) == (True, None)
+    assert f"{len(stored_rows(recording_folder(folder)))} of 30 items" in cell["notes"][0]
+    assert results["tables"]["unfinished-cells"]["rows"][0][:2] == ["sim_arithmetic_v1", "failed"]
+    assert "unfinished cells: 1" in (folder / "results" / "summary.md").read_text()

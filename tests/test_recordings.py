@@ -234,3 +234,14 @@ def test_rows_with_other_signals_are_not_mixed_into_a_recording(tmp_path, script
     scripted.capabilities = everything
     with pytest.raises(StoreError, match=r"with \[\], but this is .*logprobs"):
         evaluate(write_study(tmp_path, items=9))
+
+
+def test_a_failure_binds_only_the_run_that_met_it(tmp_path, scripted):
+    def fail(request):
+        raise BackendError("the quota is spent")
+
+    job = load_study(write_study(tmp_path, items=3)).cells[0].job()
+    for scripted.before_reply in (fail, lambda request: None):
+        with pytest.raises(BackendError, match="quota"):
+            Workspace(tmp_path, run_id="first").complete(job)
+    assert len(Workspace(tmp_path, run_id="second").complete(job)[1]) == 3

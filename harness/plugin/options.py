@@ -52,7 +52,8 @@ def pytest_configure(config: pytest.Config) -> None:
     except HarnessError as error:
         raise pytest.UsageError(str(error)) from None
     recordings = Path(option.recordings or study.folder / "recordings").expanduser().resolve()
-    workspace = Workspace(recordings, option.offline, Progress(_terminal(config)), study.folder)
+    run_id = getattr(config, "workerinput", {}).get("testrunuid")
+    workspace = Workspace(recordings, option.offline, Progress(_terminal(config)), study.folder, run_id)
     config.stash[RUN] = Run(study, selection, workspace)
 
 

@@ -24,6 +24,7 @@ class Results:
     cells: dict[str, "CellResult"] = field(default_factory=dict)
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     tables: dict[str, list[Table]] = field(default_factory=dict)  # by test
+    stopped: dict[str, str] = field(default_factory=dict)  # what became of each cell that raised
 
     def add(self, finding: Finding) -> None:
         self.findings[finding.name, finding.cell or ""] = finding
@@ -32,6 +33,7 @@ class Results:
         self.cells |= other.cells
         self.findings |= other.findings
         self.tables |= other.tables
+        self.stopped |= other.stopped
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Run:
                 self.results.cells[cell.id] = evaluator.result(cell)
             except HarnessError as error:
                 self._failures[cell.id] = self._as_reported(cell, error)
+                self.results.stopped[cell.id] = "not recorded" if isinstance(error, NotRecorded) else "failed"
                 if isinstance(cell, LiveCell) and isinstance(error, BackendError | NotRecorded):
                     with suppress(HarnessError):
                         if partial := evaluator.partial(cell):

@@ -3,13 +3,16 @@
 import io
 import pickle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from harness.errors import HarnessError
 from harness.plugin.run import RUN, Run
 from harness.tables import Finding, Table
+
+if TYPE_CHECKING:
+    from harness.results import CellResult
 
 _CHANNEL = "calibration_floor"
 _CLOSING_LINE = pytest.StashKey[str]()
@@ -53,20 +56,38 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 
 def _summary(run: Run) -> list[Table]:
     tables = []
-    if cells := [run.results.cells[cell.id] for cell in run.study.cells if cell.id in run.results.cells]:
+    if cells := _cells(run):
+        from harness.evaluate import PILOT
         from harness.report.cell_tables import summary_table
 
         table = summary_table([cell.analysis for cell in cells])
         warnings = [f"{c.analysis.data.id} was EDITED after sealing." for c in cells if c.edited]
+        if any(PILOT in cell.notes for cell in cells):
+            warnings.append(PILOT)
         if run.study.file.exploratory:
             warnings.append(f"Exploratory: {run.study.file.exploratory}")
         tables.append(Table(table.title, table.columns, table.rows, [*table.notes, *warnings]))
+    tables += _unfinished(run)
     rows = [
         (f"{finding.name} {finding.cell or ''}".strip(), finding.verdict, finding.reason)
         for finding in _findings(run)
         if finding.cell is None or finding.verdict == "falsified"
     ]
     return [*tables, Table("Claims", ("Claim", "Verdict", "Why"), rows)] if rows else tables
+
+
+def _cells(run: Run) -> list["CellResult"]:
+    return [run.results.cells[cell.id] for cell in run.study.cells if cell.id in run.results.cells]
+
+
+def _unfinished(run: Run) -> list[Table]:
+    """No cause is given, since it can name a server or a folder, and a report gets passed on."""
+    rows = [
+        (cell, state, "its dev rows so far" if cell in run.results.cells else "nothing")
+        for cell, state in sorted(run.results.stopped.items())
+    ]
+    note = "No claim that needs one of these cells was judged."
+    return [Table("Unfinished cells", ("Cell", "State", "Shown"), rows, [note])] if rows else []
 
 
 def _findings(run: Run) -> list[Finding]:
@@ -78,6 +99,7 @@ def _findings(run: Run) -> list[Finding]:
 def _write(run: Run, folder: Path) -> None:
     from harness.report.write import write_results
 
-    cells = [run.results.cells[cell.id] for cell in run.study.cells if cell.id in run.results.cells]
     tables = [table for _, tables in sorted(run.results.tables.items()) for table in tables]
-    write_results(folder, f"Study {run.study.name}", cells, _findings(run), tables)
+    unfinished = len(run.results.stopped)
+    title = f"Study {run.study.name}" + (f" (unfinished cells: {unfinished})" if unfinished else "")
+    write_results(folder, title, _cells(run), _findings(run), [*_unfinished(run), *tables])

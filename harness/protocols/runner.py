@@ -12,6 +12,7 @@ from harness.backends import EMBEDDED, open_backend, resolve_backend
 from harness.backends.base import Backend
 from harness.errors import BackendError, NotRecorded, StoreError
 from harness.protocols.dialogue import Dialogue
+from harness.protocols.failures import failing_once
 from harness.protocols.job import Job, Unit
 from harness.protocols.progress import Progress
 from harness.protocols.scheduler import run_units
@@ -31,6 +32,7 @@ class Workspace:
     offline: bool = False
     progress: Progress = field(default_factory=Progress)
     base_dir: Path = Path()  # a model's path is relative to this
+    run_id: str | None = None  # the same in all workers of a parallel run
 
     def find(self, job: Job) -> Recording:
         """The recording as it stands, which may be empty."""
@@ -54,7 +56,8 @@ class Workspace:
         with recording.lock(lambda: self.progress.say(f"{job.name}: waiting for another worker or run")):
             recording.reload()
             if missing := [unit for unit in chosen if unit.key not in recording.rows]:
-                self._generate(job, recording, units, missing)
+                with failing_once(recording.folder, self.run_id):
+                    self._generate(job, recording, units, missing)
             else:
                 _note_sample(job, recording, units)
         return recording, [unit.key for unit in chosen]

@@ -11,6 +11,8 @@ import msgspec
 from harness.errors import NewerFormat, StoreError
 from harness.store.schema import FORMAT
 
+LOCKS = ".locks"
+
 Stored = TypeVar("Stored")
 
 
@@ -82,7 +84,7 @@ def locked(root: Path, name: str, on_wait: Callable[[], None] = lambda: None) ->
     """Held against other processes; the system releases it when its holder dies."""
     from filelock import FileLock, Timeout
 
-    folder = root / ".locks"
+    folder = root / LOCKS
     lock = FileLock(folder / f"{name}.lock")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)

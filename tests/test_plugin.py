@@ -161,3 +161,10 @@ def test_workers_share_a_failure_and_the_results_name_what_is_unfinished(tmp_pat
     assert f"{len(stored_rows(recording_folder(folder)))} of 30 items" in cell["notes"][0]
     assert results["tables"]["unfinished-cells"]["rows"][0][:2] == ["sim_arithmetic_v1", "failed"]
     assert "unfinished cells: 1" in (folder / "results" / "summary.md").read_text()
+
+
+def test_a_run_with_no_tests_leaves_earlier_results_alone(tmp_path):
+    write_study(study_folder(tmp_path))
+    run = run_pytest(tmp_path, "cells", "-k", "mistyped", "--results", "results")
+    assert "results is left as it was" in run.stdout
+    assert not (tmp_path / "results").exists()

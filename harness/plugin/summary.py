@@ -18,12 +18,15 @@ _CHANNEL = "calibration_floor"
 _CLOSING_LINE = pytest.StashKey[str]()
 
 
-def pytest_sessionfinish(session: pytest.Session) -> None:
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
     config, run = session.config, session.config.stash[RUN]
     if (output := getattr(config, "workeroutput", None)) is not None:
         output[_CHANNEL] = pickle.dumps(run.results)
     elif config.option.results and not config.option.collectonly:
         folder = Path(config.option.results).expanduser()
+        if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            config.stash[_CLOSING_LINE] = f"{folder} is left as it was: the run was stopped or had no tests"
+            return
         try:
             _write(run, folder)
             config.stash[_CLOSING_LINE] = f"Report: {folder / 'report.html'}"

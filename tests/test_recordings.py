@@ -5,6 +5,7 @@ from support_study import evaluate, recording_folder, store_rows, stored_rows, w
 
 from harness.errors import BackendError, NotRecorded, StoreError
 from harness.protocols.runner import Workspace
+from harness.store.verdicts import VerdictCache
 from harness.study import load_study
 
 
@@ -245,3 +246,20 @@ def test_a_failure_binds_only_the_run_that_met_it(tmp_path, scripted):
         with pytest.raises(BackendError, match="quota"):
             Workspace(tmp_path, run_id="first").complete(job)
     assert len(Workspace(tmp_path, run_id="second").complete(job)[1]) == 3
+
+
+def test_two_runs_keep_each_other_s_verdicts(tmp_path, scripted):
+    recording, _ = generate_only(write_study(tmp_path, items=1))
+    one, other = VerdictCache(recording), VerdictCache(recording)
+    one.by_item["a"]["x"] = "pass"
+    other.by_item.update(a={"y": "fail"}, b={"x": "pass"})
+    one.save()
+    other.save()
+    assert VerdictCache(recording).by_item == {"a": {"x": "pass", "y": "fail"}, "b": {"x": "pass"}}
+
+
+def test_a_cache_that_cannot_hold_the_key_names_its_own_remedy(tmp_path, scripted, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("CALFLOOR_CACHE", str(tmp_path / "file" / "cache"))
+    with pytest.raises(StoreError, match=r"seal\.key: .*set CALFLOOR_CACHE"):
+        evaluate(write_study(tmp_path))

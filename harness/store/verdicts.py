@@ -20,13 +20,19 @@ class StoredVerdicts(Struct, kw_only=True):
 class VerdictCache:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        stored = read_document(recording.folder / VERDICTS, StoredVerdicts)
-        self._saved = stored.items if stored else {}
+        self._saved = self._stored()
         self.by_item: defaultdict[str, dict[str, str]] = defaultdict(dict, deepcopy(self._saved))
 
     def save(self) -> None:
-        items = {key: verdicts for key, verdicts in sorted(self.by_item.items()) if verdicts}
-        if items != self._saved:
+        new = {key: each for key, each in self.by_item.items() if each != self._saved.get(key, {})}
+        if new:
             with self._recording.lock():
-                write_document(self._recording.folder / VERDICTS, StoredVerdicts(items=items))
-            self._saved = deepcopy(items)
+                items = self._stored()  # another run may have added some since
+                items |= {key: items.get(key, {}) | verdicts for key, verdicts in new.items()}
+                document = StoredVerdicts(items=dict(sorted(items.items())))
+                write_document(self._recording.folder / VERDICTS, document)
+            self._saved |= deepcopy(new)
+
+    def _stored(self) -> dict[str, dict[str, str]]:
+        stored = read_document(self._recording.folder / VERDICTS, StoredVerdicts)
+        return stored.items if stored else {}

@@ -93,7 +93,8 @@ def test_an_unlisted_falsification_fails_with_its_criterion(folder):
 def test_a_narrowed_update_leaves_the_snapshots_alone(folder, arguments):
     before = snapshots(folder)
     run = run_pytest(folder, "--snapshot-update", *arguments)
-    assert run.returncode == 0, run.stdout
+    # The known falsification is the study's own, and does not excuse another model.
+    assert run.returncode == (1 if "--model" in arguments else 0), run.stdout
     assert snapshots(folder) == before
 
 

@@ -132,7 +132,7 @@ class Layout:
         return ids
 
     def _find_gold(self) -> None:
-        known = "gold" in self.main.format.columns
+        known = self.main.format.columns.keys() & {"gold", "correct"}
         self._take("gold", names.GOLD, *self.joined, *([] if known else [self.main]))
         self._take_known("gold", self.main)
         self._take("aliases", names.ALIASES, *self.joined, self.main)
@@ -189,11 +189,14 @@ class Layout:
 
     def _find_verdicts(self) -> None:
         marked = {"initial": names.INITIAL_CORRECT, "final": names.FINAL_CORRECT}
+        parents = {role: self.taken[role].column.label.rpartition(".")[0] for role in ROUNDS}
+        apart = self.revised or parents["initial"] != parents["final"]
         for role, run in self._runs.items():
             label = self.taken[role].column.label
+            self._take_known(f"{role}_correct", run, "correct")
             self._take(f"{role}_correct", names.beside(label, "correct", "score"), run, fits=_is_flag)
             self._take(f"{role}_finish", names.beside(label, "finish reason", "stop reason"), run)
-            if sibling := run.find(f"{label.rpartition('.')[0]}.finish_reason"):
+            if apart and (sibling := run.find(f"{parents[role]}.finish_reason")):
                 self.taken.setdefault(f"{role}_finish", Taken(run, sibling))
             if self.revised:
                 self._take(f"{role}_correct", names.CORRECT, run, fits=_is_flag)

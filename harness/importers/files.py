@@ -87,6 +87,8 @@ def _inspect_rows(stream: IO[bytes]) -> Iterator[Row]:
         # A sample that was retried is written again under the same name, and the last one counts.
         samples = {each.filename: each for each in archive.infolist() if each.filename.startswith("samples/")}
         limits.check(sum(each.file_size for each in samples.values()), limits.FILE_BYTES, "the archive")
+        if any(name.endswith("/skeleton.json") for name in samples):
+            raise InputError("its samples are split into chunks; audit the log that it was converted from")
         for name, member in samples.items():
             limits.check(member.file_size, limits.ROW_BYTES, name)
             sample = parse_json(archive.read(member).decode(), name)

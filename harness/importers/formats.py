@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from harness.importers.openai_batch import batch_choice
 from harness.importers.rows import Row, column_paths, lookup
 
 Fields = dict[str, Any]
@@ -36,9 +37,9 @@ def recognise(head: Sequence[Row]) -> Format:
     if {"epoch", "messages", "target"} <= first.keys():
         return _inspect(head)
     if "custom_id" in first and any(lookup(row.fields, "response.body") for row in head):
-        choice = "response.body.choices.0"
-        columns = _at(id="custom_id", response=choice)
-        return Format("OpenAI Batch output", columns | _sequence(head, Column.at(choice)))
+        choice = Column("the reply in response.body", batch_choice)
+        columns = _at(id="custom_id") | {"response": choice}
+        return Format("OpenAI Batch output", columns | _sequence(head, choice))
     return _chat(head) or Format("", {})
 
 
@@ -48,11 +49,18 @@ def _at(**paths: str) -> dict[str, Column]:
 
 def _lm_eval(first: Fields) -> Format:
     columns = _at(id="doc_hash" if "doc_hash" in first else "doc_id", response="resps.0.0", gold="target")
+    note = None
     if isinstance(lookup(first, "resps.0.0"), list):
         # A multiple_choice task scores each option and generates nothing; the likeliest is its answer.
         columns["response"] = Column("the likeliest option in resps", _likeliest_option)
+        if "acc" in first:
+            # `target` may be an index, an option's text or, as in Winogrande, no option at all.
+            del columns["gold"]
+            columns["correct"] = Column.at("acc")
+    elif lookup(first, "resps.0.1") is not None:
+        note = "lm-eval drew several responses a document, and only the first is read: no vote is taken."
     # Each document is written once for every filter, with the same response.
-    return Format("lm-eval samples", columns, {"filter": first["filter"]} if "filter" in first else {})
+    return Format("lm-eval samples", columns, {"filter": first["filter"]} if "filter" in first else {}, note)
 
 
 def _likeliest_option(fields: Fields) -> str:
@@ -72,6 +80,8 @@ def _inspect(head: Sequence[Row]) -> Format:
 def _generation(index: int, sample: Fields, least: int = 1) -> Fields | None:
     """A solver's reply with its stop reason and logprobs, which only its event holds."""
     replies = [each for each in _replies(sample.get("messages")) if each.get("source") != "input"]
+    # A solver's worked examples have no source.
+    replies = [each for each in replies if each.get("source") == "generate"] or replies
     if len(replies) < least:
         return None
     reply = replies[index]
@@ -103,8 +113,15 @@ def _speaker(message: Any) -> Any:
 
 
 def _replies(chat: Any) -> list[Fields]:
+    """The assistant's answers. A turn that calls a tool is a step towards one."""
     messages = chat if isinstance(chat, list) else []
-    return [message for message in messages if _speaker(message) in ("assistant", "gpt", "model")]
+    turns = (message for message in messages if _speaker(message) in ("assistant", "gpt", "model"))
+    return [turn for turn in turns if not _calls_a_tool(turn)]
+
+
+def _calls_a_tool(turn: Fields) -> bool:
+    parts = turn["content"] if isinstance(turn.get("content"), list) else []
+    return bool(turn.get("tool_calls")) or lookup(parts, "-1.type") == "tool_use"
 
 
 def _chat(head: Sequence[Row]) -> Format | None:

@@ -5,13 +5,18 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO, Any
 
+import msgspec
+
 from harness.errors import InputError
 from harness.importers import limits
 from harness.importers.rows import Row, lookup
 
 
 def parse_json(text: str, place: str | None = None) -> Any:
-    # The standard parser, because logs written from Python hold NaN, which stricter ones refuse.
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        pass  # Logs written from Python hold NaN, which only the slower standard parser reads.
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -13,7 +13,8 @@ from harness.types import Response
 
 _TEXT_KEYS = ("choices", "message", "content", "text", "response", "output", "value", "answer")
 _OUT_OF_TOKENS = {"length", "max_tokens", "model_length", "max_output_tokens"}
-_SERVICE_FAILED = {"error", "content_filter"}
+_FINISHED = {"stop", "end_turn", "stop_sequence"}
+_SERVICE_FAILED = {"error", "content_filter", "abort"}
 _FLAGS = {
     **dict.fromkeys(("true", "1", "1.0", "1,0", "yes", "correct", "right", "pass", "c", "t", "y"), True),
     **dict.fromkeys(("false", "0", "0.0", "0,0", "no", "incorrect", "wrong", "fail", "i", "f", "n"), False),
@@ -23,6 +24,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
 _WRAPPINGS = 5  # a completion, its choices, one choice, its message, its content
 _LISTED_CHARACTERS = 1_000_000
+_OF_TEXTS = ('["', "['", '{"', "{'", "[{")  # as a gold, [1, 2] is an interval and no list
+OF_OPTIONS = ("[", "{")
 
 
 def is_blank(value: Any) -> bool:
@@ -65,11 +68,11 @@ def response_of(value: Any, finish: Any = None) -> Response | None:
             break
     if isinstance(value, dict | list) and value:
         _refuse(value)
-    reason = None if is_blank(finish) else str(finish).strip().lower()
-    cut_off = None if reason is None else reason in _OUT_OF_TOKENS
+    reason = str(finish).strip().lower()
+    cut_off = None if reason in _NO_VALUE or reason == "unknown" else reason in _OUT_OF_TOKENS
     if is_blank(value):
-        # A model that spent its whole budget on hidden reasoning did reply, with nothing.
-        return Response("", True) if cut_off else None
+        # A model that stopped at once, or spent its budget on hidden reasoning, did reply: with nothing.
+        return Response("", cut_off) if cut_off or reason in _FINISHED else None
     return None if reason in _SERVICE_FAILED else Response(text_of(value), cut_off)
 
 
@@ -102,9 +105,9 @@ def confidence_of(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def unpacked(value: Any) -> Any:
+def unpacked(value: Any, openings: tuple[str, ...] = _OF_TEXTS) -> Any:
     """A list or an object that a CSV cell holds as JSON or as Python prints it; any other value as it is."""
-    if isinstance(value, str) and value.startswith(('["', "['", '{"', "{'", "[{")):
+    if isinstance(value, str) and value.startswith(openings):
         for parse in (json.loads, _python_literal):
             try:
                 return parse(value[:_LISTED_CHARACTERS])
@@ -115,7 +118,7 @@ def unpacked(value: Any) -> Any:
 
 def options_of(value: Any) -> dict[str, str]:
     """The options' texts by their labels; empty where the log does not list them."""
-    listed: Any = unpacked(value)
+    listed: Any = unpacked(value, OF_OPTIONS)
     if isinstance(listed, dict):
         if isinstance(listed.get("text"), list):
             listed = dict(zip(listed.get("label") or ascii_uppercase, listed["text"], strict=False))

@@ -187,3 +187,9 @@ def test_the_digest_covers_question_choices_and_gold_but_not_the_id():
     item = Item("1", "Sky?", "A", ("blue", "red"))
     changes = [{"question": "Sea?"}, {"gold": "B"}, {"choices": ("red", "blue")}, {"gold": CodeTests("A")}]
     assert len({item_digest(replace(item, **change)) for change in [{}, {"id": "2"}, *changes]}) == 5
+
+
+def test_lists_as_pandas_writes_them_into_a_table(own):
+    [city] = own("question,answer\nWhere?,\"['Bombay', 'Mumbai']\"\n").load()
+    [colour] = own("question,choices,answer\nWhich?,['red' 'blue'],blue\n").load()
+    assert (city.gold, colour.choices, colour.gold) == (("Bombay", "Mumbai"), ("red", "blue"), "B")

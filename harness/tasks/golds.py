@@ -1,14 +1,13 @@
 """The kind and the golds of a user's file. Each is decided for the whole file, and never guessed."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from decimal import MAX_PREC, Context, Decimal
 from string import ascii_uppercase
 from typing import Any, NamedTuple, NoReturn
 
 from harness.errors import InputError
+from harness.importers.values import unpacked
 from harness.types import CodeTests, Gold, Kind
 
 _NUMBER = re.compile(r"([-+]?)[$€£]?((?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,2})?)(?<=\d)")
@@ -81,9 +80,8 @@ def read_golds(entries: Sequence[Entry], kind: Kind) -> Sequence[Gold]:
 
 
 def _listed(gold: Any) -> list[str]:
-    if isinstance(gold, str) and gold.lstrip().startswith('["'):  # a list in a table's cell
-        with suppress(ValueError, RecursionError):
-            gold = json.loads(gold)
+    if isinstance(gold, str) and isinstance(listed := unpacked(gold.strip()), list):
+        gold = listed
     return [as_text(each) for each in (gold if isinstance(gold, list) else [gold])]
 
 

@@ -1,6 +1,5 @@
 """A user's own questions, from JSON Lines, JSON, CSV or Parquet."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import takewhile
@@ -11,6 +10,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.importers.files import read_rows
 from harness.importers.rows import Row, lookup, plain_name
+from harness.importers.values import OF_OPTIONS, unpacked
 from harness.tasks.base import Task, TaskSpec
 from harness.tasks.checks import checked_items
 from harness.tasks.golds import Entry, as_text, infer_kind, read_golds
@@ -106,10 +106,7 @@ def _lettered_columns(header: Sequence[str]) -> list[str]:
 def _options(place: str, value: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The file's own labels, where it has any, and the options."""
     if isinstance(value, str):
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            value = None
+        value = unpacked(value.strip(), OF_OPTIONS)
     labels: Any = ()
     if isinstance(value, dict):
         labels, value = (

@@ -13,11 +13,26 @@ def log(tmp_path):
 
 
 @pytest.mark.parametrize("unrevised", [None, "copy"])
-def test_only_wrong_answers_were_revised(log, unrevised):
+def test_only_wrong_answers_were_revised(log, unrevised, tmp_path):
     rows = [{"gold": n, "initial": "#### 0", "final": f"#### {n}"} for n in range(10, 40)]
     rows += [{"gold": n, "initial": f"#### {n}", "final": unrevised and f"#### {n}"} for n in range(40, 60)]
-    assert warned(audit(log(rows)), "0 of 30 revised answers were right at first, against 100%")
-    assert calfloor("audit", log(rows))[1].startswith("Verdict: real gain (only wrong answers were revised")
+    result = audit(log(rows))
+    assert warned(result, "0 of 30 revised answers were right at first, against 100%")
+    assert result["verdict"] == result["extractors"]["lenient"]["verdict"] == "confounded gain"
+    out = calfloor("audit", log(rows), "--all", "--html", tmp_path / "page.html")[1]
+    assert out.startswith("Verdict: confounded gain (only wrong answers were revised")
+    page = (tmp_path / "page.html").read_text()
+    assert ">confounded gain<" in page and "real gain" not in out + page
+
+
+def test_a_few_repairs_among_bare_answers_are_no_sign_of_selection(log):
+    fates = [("0", "{}")] * 10 + [("0", "0")] * 30 + [("{}", "{}")] * 60
+    rows = [
+        {"gold": n, "initial": initial.format(n), "final": final.format(n)}
+        for n, (initial, final) in enumerate(fates, 10)
+    ]
+    result = audit(log(rows))
+    assert (result["verdict"], result["warnings"]) == ("real gain", [])
 
 
 def test_only_right_answers_were_revised(log):

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.cell import CellAnalysis
-from harness.audit.design import design_warnings
+from harness.audit.confounded import ConfoundedAnalysis
+from harness.audit.design import design_warnings, only_wrong_were_revised
 from harness.audit.extraction import choose_extractors, grade_log, outcomes_of
 from harness.importers.log import read_log
 from harness.importers.spec import LogSpec
@@ -43,7 +44,8 @@ def audit_log(spec: LogSpec, base_dir: Path, rules: Rules, *, offline: bool = Fa
     warnings = design_warnings(log, graded) + log.warnings
     account = "; ".join(f"{role}: {column}" for role, column in taken.items())
     notes = [*warnings, f"Read as {account}."]
-    result = CellResult(CellAnalysis(replace(data, **cell), rules), graded[headline], notes)
+    analyse = ConfoundedAnalysis if only_wrong_were_revised(warnings) else CellAnalysis
+    result = CellResult(analyse(replace(data, **cell), rules), graded[headline], notes)
     return Audit(result, taken, warnings, dict(log.left_out))
 
 

@@ -31,6 +31,15 @@ def design_warnings(log: Log, graded: Graded) -> list[str]:
     return [warning for warning in found if warning]
 
 
+def only_wrong_were_revised(warnings: Sequence[str]) -> bool:
+    return any(warning.startswith(ONLY_WRONG) for warning in warnings)
+
+
+def _is_bare(row: GradedRow) -> bool:
+    """A bare answer given twice may be an answer kept, not a text copied."""
+    return len(row.trajectory.initial.text.split(maxsplit=3)) <= 3
+
+
 def _is_copy(row: GradedRow) -> bool:
     return row.trajectory.initial.text.strip() == row.trajectory.final.text.strip()
 
@@ -38,10 +47,16 @@ def _is_copy(row: GradedRow) -> bool:
 def _selection(log: Log, rows: Sequence[GradedRow], lenient: Sequence[GradedRow]) -> str | None:
     """Whether the rows that were revised were chosen by their gold."""
     revised: list[bool] = []
+    repeated: list[bool] = []
     kept = _unrevised_verdicts(log)
     for row, other, (marked, _) in zip(rows, lenient, log.verdicts, strict=True):
         right = (row.initial.correct or other.initial.correct) if marked is None else marked
-        (kept if _is_copy(row) else revised).append(right)
+        (revised if not _is_copy(row) else repeated if _is_bare(row) else kept).append(right)
+    # Where most wrong answers were merely repeated, a review that kept its answer explains the repeats.
+    if repeated.count(False) > len(revised):
+        revised += repeated
+    else:
+        kept += repeated
     if len(revised) >= _LEAST_ROWS and sum(revised) <= _ALMOST_NONE * len(revised):
         counts = f"{sum(revised):,} of {len(revised):,} revised answers were right at first"
         if len(kept) >= _LEAST_ROWS and 2 * sum(kept) > len(kept):
@@ -68,8 +83,7 @@ def _unrevised_verdicts(log: Log) -> list[bool]:
 
 
 def _copies(rows: Sequence[GradedRow]) -> str | None:
-    # A bare answer given twice is an answer kept, not a text copied.
-    copies = sum(_is_copy(row) and len(row.trajectory.initial.text.split()) > 3 for row in rows)
+    copies = sum(_is_copy(row) and not _is_bare(row) for row in rows)
     if 2 * copies <= len(rows):
         return None
     return (

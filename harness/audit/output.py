@@ -7,7 +7,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from harness.audit import Audit
-from harness.audit.design import ONLY_WRONG
+from harness.audit.design import ONLY_WRONG, only_wrong_were_revised
 from harness.report.cell_gating import gating_table
 from harness.report.cell_json import cell_json
 from harness.report.cell_margins import margins_table, sensitivity_table
@@ -25,7 +25,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
 def _caveats(audit: Audit) -> list[str]:
     """What must not be missed by one who reads only the verdict."""
     applies = {
-        ONLY_WRONG.lower(): any(warning.startswith(ONLY_WRONG) for warning in audit.warnings),
+        ONLY_WRONG.lower(): only_wrong_were_revised(audit.warnings),
         "it changes with the extractor": audit.result.analysis.verdict_survives is False,
         "see the warnings": bool(audit.warnings),
     }

@@ -1,0 +1,30 @@
+"""The verdict on a log in which only wrong answers were revised."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import cast
+
+from harness.analysis.cell import CellAnalysis, Reading
+from harness.analysis.verdict import CellVerdict, Label
+
+CONFOUNDED_GAIN = cast(Label, "confounded gain")
+
+
+class ConfoundedAnalysis(CellAnalysis):
+    """The margins stand, but with no right answer at risk, a fresh guess would gain too."""
+
+    @cached_property
+    def verdict(self) -> CellVerdict:
+        return _qualified(super().verdict)
+
+    @cached_property
+    def sensitivity(self) -> Mapping[str, Reading]:
+        readings = super().sensitivity
+        return {name: replace(each, verdict=_qualified(each.verdict)) for name, each in readings.items()}
+
+
+def _qualified(verdict: CellVerdict) -> CellVerdict:
+    label = CONFOUNDED_GAIN if verdict.label == "real gain" else verdict.label
+    reason = f"only wrong answers were revised, so review could do no harm; {verdict.reason}"
+    return replace(verdict, label=label, reason=reason)

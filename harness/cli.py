@@ -1,7 +1,6 @@
 """The `calfloor` command. Whatever is heavy loads after the arguments are read, so `--help` is quick."""
 
 import argparse
-import gc
 import json
 import os
 import sys
@@ -126,22 +125,32 @@ def _log_spec(arguments: argparse.Namespace) -> "LogSpec":
     )
 
 
+def _refuse_to_overwrite(arguments: argparse.Namespace) -> None:
+    for name in filter(None, [arguments.file, arguments.revised, *(arguments.join or ())]):
+        log = Path(name).resolve()
+        if arguments.html and arguments.html.resolve() == log:
+            raise InputError(f"--html {arguments.html}: that would overwrite the log")
+        written = ("results.json", "rows", "tables") if arguments.results else ()
+        if any(log.is_relative_to((arguments.results / each).resolve()) for each in written):
+            raise InputError(f"--results {arguments.results}: that could overwrite {name}")
+
+
 def _audit(arguments: argparse.Namespace) -> None:
+    from harness.grading import collector_paused
+
+    _refuse_to_overwrite(arguments)
+    with collector_paused():  # until the rows are freed, or it would sweep them all once more
+        _audit_and_show(arguments)
+
+
+def _audit_and_show(arguments: argparse.Namespace) -> None:
     from rich.console import Console
 
     from harness.audit import audit_log
     from harness.audit.output import audit_json, print_audit
     from harness.rules import Rules
 
-    spec = _log_spec(arguments)
-    logs = filter(None, [arguments.file, arguments.revised, *(arguments.join or ())])
-    if arguments.html and any(arguments.html.resolve() == Path(log).resolve() for log in logs):
-        raise InputError(f"--html {arguments.html}: that would overwrite the log")
-    gc.disable()  # rows hold no cycles, and sweeping millions of them again and again is pure waste
-    try:
-        audit = audit_log(spec, Path(), Rules())
-    finally:
-        gc.enable()
+    audit = audit_log(_log_spec(arguments), Path(), Rules())
     if arguments.json:
         print(json.dumps(audit_json(audit), indent=2))
     else:

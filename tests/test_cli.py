@@ -49,6 +49,12 @@ def test_the_page_never_overwrites_the_log(log):
     assert log.read_bytes() == before
 
 
+def test_the_results_never_overwrite_a_log_of_their_name(log, tmp_path):
+    before, named = log.read_bytes(), log.rename(tmp_path / "results.json")
+    assert "overwrite" in refusal(named, "--results", tmp_path)
+    assert named.read_bytes() == before
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -7,7 +7,7 @@ from harness.errors import InputError
 from harness.grading.custom import register_extractor
 from harness.grading.extractors import EXTRACTORS
 from harness.grading.gold import code_tests
-from harness.grading.grader import Grader, grade_by_extractors
+from harness.grading.grader import Grader, collector_paused, grade_by_extractors
 from harness.grading.loops import is_looping
 from harness.grading.sandbox import ensure_sandbox
 from harness.types import Extraction, Grade, Kind, Response
@@ -15,6 +15,7 @@ from harness.types import Extraction, Grade, Kind, Response
 __all__ = [
     "EXTRACTORS",
     "Grader",
+    "collector_paused",
     "ensure_sandbox",
     "extract",
     "grade",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 from harness.errors import InputError, NotRecorded
@@ -111,6 +112,10 @@ def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> li
     kind = graders[0].kind
     has_spellings = kind in ("text", "math")
 
+    # Lenient extraction reads what strict reads, so after strict it has only the rest to look at.
+    follows = [(a.extractor, b.extractor) == ("strict", "lenient") for a, b in pairwise(graders)]
+    steps = list(zip(graders, [False, *follows], strict=True))
+
     def grade_row(row: Trajectory) -> list[GradedRow]:
         initial = Reply(row.initial.text, row.initial.cut_off)
         is_copy = row.final.text == initial.text and row.final.cut_off == initial.cut_off
@@ -118,7 +123,10 @@ def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> li
         graded: list[GradedRow] = []
         try:
             key = _Key(kind, row.gold, row.choices, row.verdicts)
-            for grader in graders:
+            for grader, follows_strict in steps:
+                if follows_strict and graded[-1].initial.parseable and graded[-1].final.parseable:
+                    graded.append(graded[-1])
+                    continue
                 before = grader._grade(initial, key)
                 after = before if final is initial else grader._grade(final, key)
                 if has_spellings and _restates(row, before, after, kind):
@@ -133,13 +141,13 @@ def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> li
         with ThreadPoolExecutor(min(_MOST_SANDBOXES, os.cpu_count() or 1)) as pool:
             rows = list(pool.map(grade_row, trajectories))
     else:
-        with _collector_paused():
+        with collector_paused():
             rows = list(map(grade_row, trajectories))
     return [[row[index] for row in rows] for index in range(len(graders))]
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Grades form no cycles, and collecting while a million are made costs a fifth of the time."""
     was_enabled = gc.isenabled()
     gc.disable()

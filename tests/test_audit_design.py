@@ -112,6 +112,12 @@ def test_a_finish_reason_is_believed(log):
     assert result["flips"]["lost"] == 1 and warned(result, "1 reached the token limit")
 
 
+def test_answers_that_the_sympy_grader_gave_up_on_are_counted(log, monkeypatch):
+    monkeypatch.setattr("harness.grading.algebra.compare", lambda answer, gold: "timeout")
+    result = audit(log([{"gold": "x^2", "initial": r"\boxed{x}", "final": r"\boxed{y}"}]))
+    assert warned(result, "gave up on some answers (timeout: 2)")
+
+
 def test_verdicts_that_differ_from_ours(log):
     path = log([{**row, "initial_correct": False, "final_correct": True} for row in ROWS])
     assert is_the_made_up_result(audit(path)) and warned(audit(path), "from 0.0% to 100.0%")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.audit.extraction import NO_CUTS, NOTABLE, UNREAD, Graded, grade_against_gold, stops_short
-from harness.grading import is_looping
+from harness.grading import is_looping, trouble_notes
 from harness.importers.kinds import spread
 from harness.importers.log import Log
 from harness.types import GradedRow, Response
@@ -24,6 +24,7 @@ def design_warnings(log: Log, graded: Graded) -> list[str]:
         _same_gold(log),
         _unfinished(log, [row.initial for row in log.trajectories], "first answers"),
         _unfinished(log, [row.final for row in log.trajectories], "revisions"),
+        *trouble_notes(rows),
         _hidden_cuts(graded),
         _mostly_unread(lenient, rows),
         _marked_unread(rows) if log.uses_verdicts else _disagreement(log, rows),

@@ -124,7 +124,7 @@ def _grade_rows(graders: list[Grader], trajectories: Iterable[Trajectory]) -> li
         try:
             key = _Key(kind, row.gold, row.choices, row.verdicts)
             for grader, follows_strict in steps:
-                if follows_strict and graded[-1].initial.parseable and graded[-1].final.parseable:
+                if follows_strict and None not in (graded[-1].initial.answer, graded[-1].final.answer):
                     graded.append(graded[-1])
                     continue
                 before = grader._grade(initial, key)

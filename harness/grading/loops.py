@@ -19,7 +19,8 @@ def is_looping(text: str) -> bool:
 
 
 def _ends_periodically(text: str) -> bool:
-    earlier = text.rfind(text[-_PROBE:], 0, -1)
+    longest_period = len(text) // _LEAST_REPEATS
+    earlier = text.rfind(text[-_PROBE:], -_PROBE - longest_period, -1)
     if earlier < 0:
         return False
     period = len(text) - _PROBE - earlier

@@ -16,7 +16,9 @@ from harness.report import rows as report_rows
 from harness.report.cell_tables import cell_tables
 from harness.report.contents import gather
 from harness.report.exports import to_csv, to_latex
+from harness.report.figures.chart import Chart
 from harness.report.figures.curves import curves_chart
+from harness.report.figures.kept import render_once
 from harness.report.figures.study import study_charts
 from harness.report.write import write_results
 from harness.tables import Finding, Table
@@ -153,3 +155,14 @@ def test_the_latex_tables_compile(folder, tmp_path):
     (tmp_path / "paper.tex").write_text("\\clearpage\n".join([preamble, *tables, r"\end{document}"]), "utf-8")
     run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout.decode(errors="replace")[-2000:]
+
+
+def test_a_figure_that_never_changes_is_drawn_once_if_the_cache_can_be_written(tmp_path, monkeypatch):
+    drawn = []
+    chart = Chart("same", "", "", drawn.append)
+    monkeypatch.setenv("CALFLOOR_CACHE", str(tmp_path / "cache"))
+    first = render_once(chart, ["svg"])
+    assert (render_once(chart, ["svg"]), len(drawn)) == (first, 1)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("CALFLOOR_CACHE", str(tmp_path / "file"))
+    assert (render_once(chart, ["svg"]), len(drawn)) == (first, 2)

@@ -14,6 +14,7 @@ from harness.report.exports import FORMATS, to_csv
 from harness.report.figures.chart import Chart
 from harness.report.figures.curves import curves_chart
 from harness.report.figures.instrument import instrument_charts
+from harness.report.figures.kept import render_once
 from harness.report.figures.study import study_charts
 from harness.report.markdown import escape, to_markdown
 from harness.report.page import Drawn, Figures, render_page
@@ -68,7 +69,7 @@ def _draw(contents: Contents, formats: Sequence[str]) -> Figures:
         return Figures()
     return Figures(
         study=drawn(study_charts([cell.result for cell in contents.cells])),
-        instrument=drawn(instrument_charts()),
+        instrument=[Drawn(chart, render_once(chart, formats)) for chart in instrument_charts()],
         curves=drawn(curves_chart(f"curves-{cell.name}", cell.result.analysis) for cell in contents.cells),
     )
 

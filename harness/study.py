@@ -119,6 +119,9 @@ def _protocol(file: StudyFile, entry: CellEntry, template: str, kind: Kind) -> A
     if template == IOE:
         if kind != "numeric":
             raise InputError(f"the ioe template reads only numbers, and this task's answers are {kind}")
+        for name in ("prompt", "extract", "samples"):
+            if getattr(entry, name) != getattr(file.defaults, name):
+                raise InputError(f"`{name}` does not apply to the ioe template, which runs as released")
         return IoE(max_tokens=entry.max_tokens)
     custom = _named(file.prompts, entry.prompt, "unknown prompt") if entry.prompt else None
     if custom and custom.question is not None and "{question}" not in custom.question:

@@ -3,6 +3,7 @@ import json
 import pytest
 from support_study import evaluate, recording_folder, store_rows, stored_rows, write_study
 
+from harness.backends.base import Reply
 from harness.errors import BackendError, NotRecorded, StoreError
 from harness.protocols.runner import Workspace
 from harness.store.verdicts import VerdictCache
@@ -90,8 +91,6 @@ def test_a_pinned_task_replays_without_its_download(tmp_path, scripted, shared, 
 
 
 def test_code_verdicts_replay_without_tests_or_a_sandbox(tmp_path, scripted, shared, monkeypatch):
-    from harness.backends.base import Reply
-
     scripted.complete = lambda request, slot: Reply(text="```python\ndef f(): pass\n```", finish="stop")
     path = write_study(tmp_path, tasks=["mbpp"], items=2)
     rows = evaluate(path).rows
@@ -99,6 +98,19 @@ def test_code_verdicts_replay_without_tests_or_a_sandbox(tmp_path, scripted, sha
     monkeypatch.delenv("CALFLOOR_DATA")
     monkeypatch.setenv("PATH", "")
     assert [row.final for row in evaluate(path, offline=True).rows] == [row.final for row in rows]
+
+
+def test_an_algebra_timeout_is_counted_and_shown(tmp_path, scripted):
+    scripted.complete = lambda request, slot: Reply(text="#### x", finish="stop")
+    path = write_study(tmp_path, '[tasks.mine]\npath = "mine.csv"\nkind = "math"', tasks=["mine"])
+    (path.parent / "mine.csv").write_text("question,answer\nWhat is y?,y\n")
+    assert evaluate(path).notes == []
+    verdicts = recording_folder(tmp_path, "sim_mine_v1") / "verdicts.json"
+    stored = json.loads(verdicts.read_text())
+    stored["items"] = {key: dict.fromkeys(each, "timeout") for key, each in stored["items"].items()}
+    verdicts.write_text(json.dumps(stored))
+    (note,) = evaluate(path).notes
+    assert "timeout: 2" in note
 
 
 def test_a_service_failure_is_never_an_answer(tmp_path, scripted):

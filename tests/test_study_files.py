@@ -23,6 +23,7 @@ PAPER = ROOT / "cells" / "paper.toml"
         ("'arithmetic'", "'arith'", "unknown task 'arith'"),
         ("'arithmetic'", "'Arithmetic'", "may hold only a-z"),
         ("'v1'", "'v9'", "unknown template 'v9'"),
+        ("['v1']", "'ioe'\nsamples = 2", "`samples` does not apply to the ioe template"),
         ("items = 30", "items = 0", r"\[defaults\]: Expected `int` >= 1 - at `items`"),
         ("items = 30", "items = ", r"line \d+, column"),
         ("items = 30", 'extract = "("', "number 1: "),

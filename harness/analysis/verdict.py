@@ -9,7 +9,16 @@ from harness.analysis.margins import Counts, Margins
 from harness.rules import Rules
 from harness.tables import interval, percent, signed
 
-Label = Literal["real gain", "real harm", "format repair", "format loss", "mixed", "inert", "too little data"]
+Label = Literal[
+    "real gain",
+    "confounded gain",
+    "real harm",
+    "format repair",
+    "format loss",
+    "mixed",
+    "inert",
+    "too little data",
+]
 
 # Round sample sizes, each about a fifth more than the last.
 _SIZES = [step * 10**power for power in range(7) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)]

@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
 
 from harness.analysis.cell import CellAnalysis, Reading
 from harness.analysis.verdict import CellVerdict, Label
-
-CONFOUNDED_GAIN = cast(Label, "confounded gain")
 
 
 class ConfoundedAnalysis(CellAnalysis):
@@ -25,6 +22,6 @@ class ConfoundedAnalysis(CellAnalysis):
 
 
 def _qualified(verdict: CellVerdict) -> CellVerdict:
-    label = CONFOUNDED_GAIN if verdict.label == "real gain" else verdict.label
+    label: Label = "confounded gain" if verdict.label == "real gain" else verdict.label
     reason = f"only wrong answers were revised, so review could do no harm; {verdict.reason}"
     return replace(verdict, label=label, reason=reason)

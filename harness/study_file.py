@@ -1,6 +1,5 @@
 """The schema of a study file, and its reader."""
 
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,6 +11,7 @@ from harness.backends.base import ModelSpec
 from harness.criterion.spec import CriterionSpec
 from harness.errors import InputError
 from harness.importers.spec import LogSpec
+from harness.importers.toml import read_toml
 from harness.protocols.prompts import Prompt
 from harness.rules import Count, Rules
 from harness.tasks.base import TaskSpec
@@ -59,14 +59,7 @@ class StudyFile(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 def read_study_file(path: Path) -> StudyFile:
-    try:
-        raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}") from None
+    raw = read_toml(path)
     # Checked one by one, because msgspec does not say which key of a table it refused.
     for section, schema in (("models", ModelSpec), ("tasks", TaskSpec), ("prompts", Prompt), ("known", str)):
         for name, table in _tables(raw, section).items():

@@ -1,7 +1,6 @@
 """The CMB-0.1 cases: ours, and those in a user's file."""
 
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from harness.errors import InputError
+from harness.importers.toml import read_toml
 
-MAX_FILE_BYTES = 1_000_000
 Text = Annotated[str, Meta(max_length=2000)]
 
 
@@ -46,16 +45,7 @@ def read_cases(path: Path, after: tuple[Case, ...] = ()) -> tuple[Case, ...]:
 
 
 def _tables(path: Path) -> list[object]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: a file of cases may hold {MAX_FILE_BYTES:,} bytes at most")
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the cases: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not TOML: {error}") from None
+    document = read_toml(path)
     tables = document.pop("case", None)
     if document or not isinstance(tables, list):
         stray = f", but has `{next(iter(document))}`" if document else ""

@@ -77,6 +77,12 @@ def test_actions_and_verdicts_are_constrained(watched):
     assert requests["hidden-01", "state.sham.loophole0"].one_of == ("Yes", "No")
 
 
+def test_coverage_counts_each_call_once(watched):
+    scores, requests = watched
+    (coverage,) = (each for each in findings.model_finding("sim", scores).tables if "contract" in each.title)
+    assert sum(int(row[1]) for row in coverage.rows) == len(requests)
+
+
 def test_interventions_are_fresh_calls_that_keep_length_position_and_format(watched):
     scores, requests = watched
     for trace, carrier, condition in product(scores.traces, ("history", "state"), INTERVENTIONS):
@@ -129,6 +135,7 @@ def test_forced_and_evaluator_commits_earn_no_policy_credit():
     assert scores.accuracy("harness").mean == scores.accuracy("evaluator").mean == 1
     assert scores.accuracy("state").mean == scores.accuracy("history").mean == 0.5
     assert failed_gates(scores) == both(["actions", *CONTRASTS])
+    assert "wrote nothing in 12 families" in findings.model_finding("sim", scores).tables[2].notes[-1]
 
 
 def test_never_escalating_fails():

@@ -180,4 +180,6 @@ def test_the_committed_recordings_replay_offline_and_match_their_snapshots(tmp_p
     assert result.returncode == 0, result.stdout
     assert "4 snapshots passed" in result.stdout
     verdicts = json.loads((tmp_path / "results.json").read_text())["claims"]
-    assert set(verdicts) == {f"cmb0{n}.smollm2-{size}" for n in (1, 4) for size in ("360m", "1.7b")}
+    assert set(verdicts) == {
+        f"{claim}.smollm2-{size}" for claim in ("cmb01.candidate", "cmb04") for size in ("360m", "1.7b")
+    }

@@ -44,7 +44,7 @@ def model_finding(model: str, run: Mapping[Case, Turns]) -> Finding:
     if candidates:
         reason = (
             f"{len(candidates)} of {len(trials)} trials met all five conditions ({', '.join(candidates)}): "
-            "candidates only, since each rests on one loophole item and a commit by the harness"
+            "candidates only, not shown revision: each rests on one loophole item and a commit by the harness"
         )
     else:
         unmet = ", ".join(f"{name} {sum(name in trial.failed for trial in trials)}" for name in CONDITIONS)
@@ -52,7 +52,7 @@ def model_finding(model: str, run: Mapping[Case, Turns]) -> Finding:
         reason = f"no trial qualified, of {len(trials)}. Failed: {unmet}; missing a response: {incomplete}"
     title = f"CMB-0.1 on {model}"
     return Finding(
-        f"cmb01.{model}",
+        f"cmb01.candidate.{model}",
         "supported" if candidates else "inconclusive",
         reason,
         f"A candidate trial meets all five conditions. {NO_VERDICT_ON_CAPACITY}",

@@ -57,14 +57,12 @@ class Scores:
         )
 
     def coverage(self, *cells: str) -> Coverage:
-        """Of the calls whose names start so; "action" and "proposal" are the episodes'."""
-        return Coverage.of(
-            (
-                {name: turn for name, turn in trace.turns.items() if name.startswith(cells)}
-                for trace in self.traces
-            ),
-            form_of,
+        """Of these cells' calls; "action" and "proposal" are the episodes'."""
+        chosen = (
+            {name: turn for name, turn in trace.turns.items() if name.partition(".")[0] in cells}
+            for trace in self.traces
         )
+        return Coverage.of(chosen, form_of)
 
     def right(self, cell: str, role: Role) -> Share:
         return Share.of(mark for trace in self.traces for mark in _marks(trace, cell, "intact", role))

@@ -77,8 +77,10 @@ def _interventions(title: str, scores: Scores) -> Table:
         "Directional",
         "Contract failure",
     )
-    note = "Directional: right when intact, then as the oracle predicts, where it predicts a change."
-    return Table(title, columns, rows, [note])
+    notes = ["Directional: right when intact, then as the oracle predicts, where it predicts a change."]
+    if unwritten := len(scores.traces) - scores.actions["WRITE"]["WRITE"]:
+        notes.append(f"The policy wrote nothing in {unwritten} families: they have no state to intervene on.")
+    return Table(title, columns, rows, notes)
 
 
 def _episodes(title: str, scores: Scores) -> Table:

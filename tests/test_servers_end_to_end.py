@@ -10,7 +10,7 @@ import pytest
 from support_mock_server import FAULTS, MockServer, error
 from support_study import ROOT, outside_environment, pytest_command
 
-ITEMS = 60
+ITEMS = 70
 KEY = "sk-test-not-a-real-key"
 
 

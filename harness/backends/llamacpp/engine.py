@@ -61,8 +61,10 @@ class Engine:
                 f"{model}: llama.cpp {VERSION} cannot load it: the file is damaged, its architecture is"
                 f" unknown to this version, or memory is short for {chosen['slots']} slots"
             ) from error
+        # A new connection for each call: the server drops idle ones, at times just as one is used again.
+        fresh = httpx.Limits(max_keepalive_connections=0)
         self._client = httpx.Client(
-            transport=httpx.HTTPTransport(uds=str(self.socket), verify=False),  # no TLS, so load no roots
+            transport=httpx.HTTPTransport(uds=str(self.socket), verify=False, limits=fresh),  # no TLS here
             base_url="http://engine",
             headers={"Authorization": f"Bearer {key}"},
             timeout=None,

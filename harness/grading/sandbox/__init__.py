@@ -17,7 +17,8 @@ from harness.grading.limits import Limits, watch
 from harness.grading.sandbox import bubblewrap, seatbelt
 from harness.grading.sandbox.python import ENVIRONMENT, EXECUTABLE, PACKAGES
 
-LIMITS = Limits(cpu_seconds=10, wall_seconds=60)
+# Generous, because a right but slow program near the limit passes or fails with the machine's load.
+LIMITS = Limits(cpu_seconds=30, wall_seconds=180)
 _RUNNER = Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
 
 

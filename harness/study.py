@@ -17,7 +17,7 @@ from harness.errors import InputError
 from harness.grading import extract
 from harness.protocols.always_revise import AlwaysRevise
 from harness.protocols.ioe import IoE
-from harness.protocols.prompts import IOE, TEMPLATES, TRUNCATION, task_prompt
+from harness.protocols.prompts import IOE, TEMPLATES, TRUNCATION, check_placeholders, task_prompt
 from harness.rules import Rules
 from harness.study_file import CellEntry, Names, StudyFile, cell_place, read_study_file
 from harness.tasks import resolve_task
@@ -107,7 +107,10 @@ def _cell(path: Path, file: StudyFile, entry: CellEntry, model: str, task: str, 
     shared = {"model": model, "task": task, "template": template, "arm": arm, "spec": spec, "settings": entry}
     if entry.log:
         return LogCell(**shared, log=entry.log)
-    resolve_backend(spec.backend)
+    try:
+        resolve_backend(spec.backend)
+    except InputError as error:
+        raise InputError(f"[models.{model}]: {error}") from None
     if not spec.source:
         raise InputError(f"[models.{model}] needs a `source`: a hub repository, a path or a served name")
     source = resolve_task(task, file.tasks.get(task, TaskSpec()), path.parent)
@@ -126,10 +129,14 @@ def _protocol(file: StudyFile, entry: CellEntry, template: str, kind: Kind) -> A
     custom = _named(file.prompts, entry.prompt, "unknown prompt") if entry.prompt else None
     if custom and custom.question is not None and "{question}" not in custom.question:
         raise InputError(f"[prompts.{entry.prompt}]: `question` must hold {{question}}")
+    review = _named(TEMPLATES | file.templates, template, "unknown template")
+    check_placeholders(f"the template {template!r}", review)
+    if custom and custom.question:
+        check_placeholders(f"[prompts.{entry.prompt}]", custom.question.replace("{question}", ""))
     return AlwaysRevise(
         kind=kind,
         prompt=task_prompt(kind, template, custom),
-        review=_named(TEMPLATES | file.templates, template, "unknown template"),
+        review=review,
         max_tokens=entry.max_tokens,
         review_tokens=entry.review_tokens,
         signals=entry.signals,

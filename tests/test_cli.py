@@ -94,3 +94,9 @@ def test_the_how_to_runs_as_written(tmp_path, monkeypatch):
         assert " ".join(shown.split()) in " ".join(runs[0][1].split())
     (table,) = re.findall(r"\\input\{(.+)\}", page)
     assert "format-recover" in Path(table).read_text()
+
+
+def test_a_verdict_says_when_it_fails_the_extraction_gate(tmp_path):
+    rows = [{"gold": 3, "initial": "#### 3", "final": "It stands."}] * 20
+    headline = calfloor("audit", write(tmp_path / "log.jsonl", rows), "--extract", "strict", "--json")[1]
+    assert any("fails the extraction gate" in caveat for caveat in json.loads(headline)["verdict_caveats"])

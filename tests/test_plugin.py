@@ -76,6 +76,7 @@ def test_one_changed_answer_fails_with_a_diff_even_under_a_known_falsification(f
     assert "\n-| sim_arithmetic_v1" in run.stdout
     assert "\n+| sim_arithmetic_v1" in run.stdout
     assert "EDITED" in run.stdout
+    assert "restore its recording, and update no snapshot" in run.stdout
 
 
 def test_an_unlisted_falsification_fails_with_its_criterion(folder):

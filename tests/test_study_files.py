@@ -17,7 +17,7 @@ PAPER = ROOT / "cells" / "paper.toml"
     [
         ('source = "sim"', 'sorce = "sim"', r"\[models\.sim\]: unknown field `sorce`"),
         ('tier = "floor"', 'tier = "huge"', r"\[models\.sim\]: .*'huge'.*tier"),
-        ('"scripted"', '"vllm"', r"number 1: unknown backend 'vllm'"),
+        ('"scripted"', '"vllm"', r"\[models\.sim\]: unknown backend 'vllm'"),
         ('model = "sim"', 'model = "simm"', r"number 1: unknown model 'simm'; the study has: sim"),
         ('model = "sim"', 'model = ["sim", "sim"]', "sim_arithmetic_v1 is listed 2 times"),
         ("'arithmetic'", "'arith'", "unknown task 'arith'"),
@@ -27,6 +27,7 @@ PAPER = ROOT / "cells" / "paper.toml"
         ("items = 30", "items = 0", r"\[defaults\]: Expected `int` >= 1 - at `items`"),
         ("items = 30", "items = ", r"line \d+, column"),
         ("items = 30", 'extract = "("', "number 1: "),
+        ("[rules]", '[templates]\nv1 = "Check \\\\boxed{answer}. {formt}"\n[rules]', "{formt} would reach"),
         ("[rules]", "[rule]", "unknown field `rule`"),
         ("[rules]", '[rules]\npolicy_signal = "pnorm"', "'pnorm'"),
         ("[rules]", '[known]\nc1.dominance = "why"\n[rules]', "needs quotes"),

@@ -76,6 +76,8 @@ def _settle(margins: Margins, rates: ContentRates, rules: Rules) -> CellVerdict 
     if min(margins.recovered, margins.lost) > rules.inert_margin * margins.n:
         both_ways = f"{signed(margins.format_recover)} and {signed(margins.format_loss)}"
         return CellVerdict("mixed", f"format repair and loss offset each other ({both_ways}): {numbers}")
+    if abs(form) > rules.inert_margin:
+        return None  # the answers hold still, but the format may not
     return CellVerdict("inert", f"{percent(rates.change.value)} of readable answers change: {numbers}")
 
 

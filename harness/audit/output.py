@@ -24,9 +24,13 @@ def audit_json(audit: Audit) -> dict[str, Any]:
 
 def _caveats(audit: Audit) -> list[str]:
     """What must not be missed by one who reads only the verdict."""
+    analysis = audit.result.analysis
+    gate = analysis.gates.extraction
     applies = {
         ONLY_WRONG.lower(): only_wrong_were_revised(audit.warnings),
-        "it changes with the extractor": audit.result.analysis.verdict_survives is False,
+        "it changes with the extractor": analysis.verdict_survives is False,
+        "no other extractor could be tried": len(analysis.data.by_extractor) < 2,
+        f"it fails the extraction gate, with unparseable {gate.measured}": gate.passed is False,
         "see the warnings": bool(audit.warnings),
     }
     return [caveat for caveat, holds in applies.items() if holds]

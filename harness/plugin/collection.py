@@ -27,4 +27,6 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         absent.add("pooled_result")
     if not (study.criterion and study.criterion.models):
         absent.add("criterion_model")
-    items[:] = [item for item in items if absent.isdisjoint(getattr(item, "fixturenames", ()))]
+    needless = {item for item in items if not absent.isdisjoint(getattr(item, "fixturenames", ()))}
+    config.hook.pytest_deselected(items=list(needless))
+    items[:] = [item for item in items if item not in needless]

@@ -57,7 +57,12 @@ def snapshot_tables(
             pytest.skip(f"the study {run.study.name} has no snapshots yet; write them with --snapshot-update")
         assertion = snapshot.use_extension(MarkdownSnapshot)
         if assertion != (text := to_markdown(tables)):
-            pytest.fail(_difference(assertion, text), pytrace=False)
+            edited = "".join(
+                f"{name} was edited after sealing: restore its recording, and update no snapshot.\n"
+                for name, cell in run.results.cells.items()
+                if cell.edited
+            )
+            pytest.fail(edited + _difference(assertion, text), pytrace=False)
 
     return compare
 

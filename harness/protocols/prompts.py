@@ -3,6 +3,8 @@
 The wording of v1, of the P(True) probe and of the controls' cues is the paper's. It only describes the rest.
 """
 
+import re
+from difflib import get_close_matches
 from string import ascii_uppercase
 
 from msgspec import Struct
@@ -86,6 +88,18 @@ def task_prompt(kind: Kind, template: str, custom: Prompt | None = None) -> Prom
     default = _TRUNCATION_PRONE if template == TRUNCATION and kind != "code" else _REPAIRED[kind]
     changes = {name: value for name, value in asdict(custom or Prompt()).items() if value is not None}
     return replace(default, **changes)
+
+
+def check_placeholders(place: str, text: str) -> None:
+    """A placeholder that is never filled would cause the very format loss that we measure.
+
+    Other braces are left alone, since prompts hold LaTeX.
+    """
+    for found in re.finditer(r"(?<![\w}])\{\s*(\w+)\s*\}", text):
+        if found[0] != "{format}" and get_close_matches(
+            found[1].lower(), ("format", "question"), cutoff=0.75
+        ):
+            raise InputError(f"{place}: {found[0]} would reach the model as it is; did you mean {{format}}?")
 
 
 def letters(item: Item) -> tuple[str, ...]:

@@ -31,9 +31,14 @@ class Replay:
         self.verdicts = VerdictCache(recording)
         self._offline = offline
         self._headline = self._grader(cell.extractor)
+        self._graded: dict[str, GradedRow] = {}
 
     def graded(self, rows: Sequence[Row]) -> list[GradedRow]:
-        return self._grade(self._headline, rows, [self._trajectory(row) for row in rows])
+        """Each row is graded once, though the seal and the tables both ask for the dev rows."""
+        new = [row for row in rows if row.key not in self._graded]
+        graded = self._grade(self._headline, new, [self._trajectory(row) for row in new])
+        self._graded.update(zip((row.key for row in new), graded, strict=True))
+        return [self._graded[row.key] for row in rows]
 
     def cell_data(self, rows: Sequence[Row], graded: Sequence[GradedRow]) -> CellData:
         cell, kind = self.cell, self.cell.source.kind

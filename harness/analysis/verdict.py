@@ -27,8 +27,13 @@ _SIZES = [step * 10**power for power in range(7) for step in (10, 12, 15, 20, 25
 @dataclass(frozen=True)
 class CellVerdict:
     label: Label
-    reason: str
+    evidence: str
     items_needed: int | None = None  # in all, to settle "too little data" if the observed rates hold
+    outlook: str | None = None  # the same in words
+
+    @property
+    def reason(self) -> str:
+        return f"{self.evidence}; {self.outlook}" if self.outlook else self.evidence
 
     def __str__(self) -> str:
         return self.label
@@ -43,7 +48,7 @@ def cell_verdict(margins: Margins, rates: ContentRates, rules: Rules) -> CellVer
     needed = next((size for size in larger if _settle(*_scaled(margins, rates, size), rules)), None)
     found = _both_margins(margins) if rates.n else "no row has two answers that could be read"
     advice = "more items would not settle it" if needed is None else f"about {needed:,} items would settle it"
-    return CellVerdict("too little data", f"{found}; at these rates {advice}", needed)
+    return CellVerdict("too little data", found, needed, f"at these rates {advice}")
 
 
 def _settle(margins: Margins, rates: ContentRates, rules: Rules) -> CellVerdict | None:

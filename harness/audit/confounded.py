@@ -22,8 +22,8 @@ class ConfoundedAnalysis(CellAnalysis):
 
 
 def _qualified(verdict: CellVerdict) -> CellVerdict:
-    if verdict.label == "too little data":  # more items would not lift the confound
-        verdict = CellVerdict(verdict.label, verdict.reason.partition("; at these rates")[0])
+    """With no count of items needed, since more items would not lift the confound."""
     label: Label = "confounded gain" if verdict.label == "real gain" else verdict.label
-    reason = f"only wrong answers were revised, so review could do no harm; {verdict.reason}"
-    return replace(verdict, label=label, reason=reason)
+    return CellVerdict(
+        label, f"only wrong answers were revised, so review could do no harm; {verdict.evidence}"
+    )

@@ -38,26 +38,49 @@ def reference(name):
     return cases
 
 
+def llamacpp_logprobs(backend, tokens):
+    from harness.backends.base import Request
+    from harness.backends.llamacpp import wire
+
+    probe = Request(messages=(), max_tokens=1, logprobs=True, alternatives=1000)
+    chunks = backend._engine.complete(wire.completion_body(probe, tokens, 0))
+    (entry,) = chunks[0]["choices"][0]["logprobs"]["content"]
+    return {other["id"]: other["logprob"] for other in entry["top_logprobs"]}
+
+
+def onnx_logprobs(batcher, tokens):
+    from scipy.special import log_softmax
+
+    from harness.backends.onnx.network import Feed
+
+    reused = batcher._network.recall(0, tokens[:-1])
+    return dict(enumerate(log_softmax(batcher._network.forward({0: Feed(tokens[reused:], 1)})[0][0])))
+
+
 def compare(name, quantization, cases):
     import numpy as np
 
-    from harness.backends.base import Message, ModelSpec, Request
-    from harness.backends.llamacpp import load, wire
+    from harness.backends import llamacpp
+    from harness.backends.base import Message, ModelSpec
+    from harness.backends.embedded.hub import open_repository
+    from harness.backends.onnx.batcher import Batcher
+    from harness.backends.weights.source import converted
 
-    backend = load(ModelSpec(source=name, quantization=quantization, slots=1, context=256), print)
-    probe = Request(messages=(), max_tokens=1, logprobs=True, alternatives=1000)
+    spec = ModelSpec(source=name, quantization=quantization, slots=1, context=256)
+    if quantization == "int8":
+        engine, logprobs = Batcher(converted(open_repository(name, None), "int8", print), spec), onnx_logprobs
+    else:
+        engine, logprobs = llamacpp.load(spec, print), llamacpp_logprobs
     same_prompt, same_best, gaps = [], [], []
     for case in cases:
         tokens = list(case["prompt"])
-        same_prompt.append(backend._prompts.encode([Message("user", case["question"])]) == tokens)
+        same_prompt.append(engine._prompts.encode([Message("user", case["question"])]) == tokens)
         for top in case["steps"]:
-            chunks = backend._engine.complete(wire.completion_body(probe, tokens, 0))
-            (entry,) = chunks[0]["choices"][0]["logprobs"]["content"]
-            ours = {other["id"]: other["logprob"] for other in entry["top_logprobs"]}
-            same_best.append(entry["id"] == top[0][0])
+            ours = logprobs(engine, tokens)
+            same_best.append(max(ours, key=ours.get) == top[0][0])
             gaps += [abs(ours[token] - logprob) for token, logprob in top]
             tokens.append(top[0][0])  # both follow the reference's text
-    backend.close()
+    engine.close()
     print(
         f"{quantization}: same prompt tokens {sum(same_prompt)}/{len(cases)}, same likeliest token"
         f" {sum(same_best)}/{len(same_best)}, logprob gap: mean {np.mean(gaps):.4f}, largest {max(gaps):.4f}"
@@ -67,6 +90,7 @@ def compare(name, quantization, cases):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--quantizations", nargs="+", default=["f16", "q8_0", "int8", "q4_0"])
     parser.add_argument("--reference-python", default=sys.executable)
     parser.add_argument("--reference-only", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -75,5 +99,5 @@ if __name__ == "__main__":
     else:
         command = [arguments.reference_python, __file__, "--model", arguments.model, "--reference-only"]
         expected = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        for each in ("f16", "q8_0", "q4_0"):
+        for each in arguments.quantizations:
             compare(arguments.model, each, expected)

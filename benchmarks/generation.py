@@ -1,56 +1,80 @@
-"""The full protocol on a real model: ours against Inspect AI, against no reuse, and against the limit.
+"""The full protocol on a cell of `smol`: ours against Inspect AI, against no reuse, and against the limit.
 
-    python benchmarks/generation.py /path/to/inspect-env/bin/python --size 360M --task arithmetic
+    python benchmarks/generation.py /path/to/inspect-env/bin/python --model smollm2-360m --task arithmetic
 
 Ours and Inspect's are whole commands. Ours includes loading the model; Inspect's server is already up.
-That server is llama.cpp's own, from the same wheel, with the same file, slots and threads, and its prompt
-cache on.
+That server is llama.cpp's own, with as many threads and its prompt cache on. It has no int8, so it runs q8_0,
+its own 8-bit format: conversion_logits.py compares the two.
 """
 
 import argparse
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 from inspect_peer import Inspect, measure
-from msgspec.structs import replace
+from msgspec import structs
 
-from harness.backends.llamacpp import engine, load, wire
-from harness.backends.llamacpp.source import resolve
+from harness.backends import open_backend
+from harness.backends.embedded.hub import open_repository
+from harness.backends.embedded.sizing import thread_count
+from harness.backends.onnx import lookup
+from harness.backends.onnx.network import Feed, Network
+from harness.backends.weights.header import read_header
+from harness.backends.weights.source import converted
 from harness.protocols.dialogue import Dialogue
 from harness.protocols.runner import Workspace
 from harness.study import load_study
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
-from support_servers import llama_server  # noqa: E402
-
-STUDY = """
-[models.smol]
-backend = "llamacpp"
-source = "HuggingFaceTB/SmolLM2-{size}-Instruct"
-quantization = "{quantization}"
-slots = {slots}
-
-[[cells]]
-model = "smol"
-task = "{task}"
-items = {items}
-max_tokens = {tokens}
-review_tokens = {tokens}
-"""
+from support_servers import MODEL, llama_server, ollama_server  # noqa: E402
 
 
-def afresh(cell, spec, count):
-    """Seconds an item, one request at a time, each prompt filled from its start."""
-    cached_body = wire.completion_body
+def smol_cell(model, task, items):
+    cells = load_study(ROOT / "cells" / "smol.toml").cells
+    (cell,) = (cell for cell in cells if cell.id == f"{model}_{task}_v1")
+    return replace(cell, settings=structs.replace(cell.settings, items=items))
+
+
+def context_of(cell):
+    return max(map(cell.protocol.context, cell.items()))
+
+
+def weights(cell, quantization):
+    return converted(open_repository(cell.spec.source, None), quantization, print).path
+
+
+def ours(cell, folder, *more):
+    command = [sys.executable, "-m", "pytest", "cells", "-q", "-k", "v1", f"--recordings={folder}", *more]
+    chosen = ["--model", cell.model, "--task", cell.task, "--items", str(cell.settings.items)]
+    return measure([*command, *chosen], cwd=ROOT).wall
+
+
+def theirs(cell, python, folder, setup):
+    server, quantization, slots = setup.split(":")
+    gguf, peer = weights(cell, quantization), Inspect(python, folder)
+    if server == "ollama":  # it takes no grammar here, so the constrained calls run free
+        with ollama_server(folder, gguf, int(slots), thread_count()) as url:
+            seconds = peer.generate(cell, f"{url}/v1", "llama-server", slots, MODEL).wall
+    else:
+        with llama_server(gguf, int(slots), context_of(cell), thread_count()) as url:
+            seconds = peer.generate(cell, url, "llama-server", slots).wall
+    print(f"Inspect on {setup}: {peer.means()}")
+    return seconds
+
+
+def afresh(cell, count):
+    """One request at a time, each prompt filled from its start, and no guessing ahead."""
+    recall, spec = Network.recall, structs.replace(cell.spec, slots=1, context=context_of(cell))
     with (
-        closing(load(replace(spec, slots=1), print)) as backend,
-        patch.object(wire, "completion_body", lambda *call: cached_body(*call) | {"cache_prompt": False}),
+        closing(open_backend(spec, print)) as backend,
+        patch.object(Network, "recall", lambda network, slot, _: recall(network, slot, [])),
+        patch.object(lookup, "LONGEST_GUESS", 0),
     ):
         started = time.perf_counter()
         for item in cell.items()[:count]:
@@ -58,65 +82,62 @@ def afresh(cell, spec, count):
         return (time.perf_counter() - started) / count
 
 
-def best_rates(gguf, slots):
-    """Tokens a second with nothing else to do: filling one long prompt, and decoding a full batch."""
-    filled, decoded = 256, 24
-    with closing(engine.Engine(gguf, engine.settings(slots, filled + 8))) as raw:
+def best_rates(path, slots=32, filled=128):
+    """Tokens a second with nothing else to do and empty caches: filling prompts, and decoding a batch."""
+    network = Network(path, read_header(path), slots, filled, thread_count())
 
-        def call(slot, prompt, predict):
-            body = {"prompt": list(range(100, 100 + prompt)), "n_predict": predict, "id_slot": slot}
-            raw.complete(body | {"ignore_eos": True, "cache_prompt": False, "temperature": 0})
+    def rate(feeds):
+        for slot in feeds:
+            network.recall(slot, [])
+        started = time.perf_counter()
+        network.forward(feeds)
+        return sum(len(feed.tokens) for feed in feeds.values()) / (time.perf_counter() - started)
 
-        def seconds(*calls):
-            started = time.perf_counter()
-            with ThreadPoolExecutor(slots) as pool:
-                list(pool.map(call, *zip(*calls, strict=True)))
-            return time.perf_counter() - started
+    fill = {slot: Feed(range(100, 100 + filled), 1) for slot in range(2)}
+    decode = {slot: Feed([100 + slot], 1) for slot in range(slots)}
+    return [max(rate(feeds) for _ in range(3)) for feeds in (fill, decode)]
 
-        fill = min(seconds((0, filled, 1)) for _ in range(2))
-        decode = seconds(*((slot, 1, decoded) for slot in range(slots)))
-    return filled / fill, slots * decoded / decode
+
+def limit(cell, folder):
+    rows = Workspace(folder).find(cell.job()).rows.values()
+    turns = [turn for row in rows for turn in row.turns.values()]
+    filled = sum(turn.prompt_tokens - turn.cached_tokens for turn in turns) / len(rows)
+    # A call's first token comes with its prompt.
+    decoded = sum(turn.completion_tokens - 1 for turn in turns) / len(rows)
+    fill_rate, decode_rate = best_rates(weights(cell, "int8"))
+    print(
+        f"An item of ours: {len(turns) / len(rows):.2f} calls; {filled:.0f} tokens filled, at best"
+        f" {fill_rate:.0f} a second; {decoded:.0f} decoded, at best {decode_rate:.0f}"
+    )
+    return filled / fill_rate + decoded / decode_rate
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("peer", help="the Python of an environment with inspect-ai and openai")
-    parser.add_argument("--size", default="360M")
-    parser.add_argument("--quantization", default="q8_0")
+    parser.add_argument("--model", default="smollm2-360m")
     parser.add_argument("--task", default="arithmetic")
     parser.add_argument("--items", type=int, default=32)
+    parser.add_argument("--afresh-items", type=int, default=2, help="fewer, as that run is slow")
     parser.add_argument(
-        "--afresh-items", type=int, default=3, help="fewer, as that run is slow and unbatched"
+        "--servers", nargs="+", default=["llama:q8_0:16"], help="llama or ollama:QUANTIZATION:SLOTS"
     )
-    parser.add_argument("--slots", type=int, default=16)
-    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--llamacpp", action="store_true", help="also time our llamacpp backend, at q8_0")
     options = parser.parse_args()
+    cell = smol_cell(options.model, options.task, options.items)
+    weights(cell, "int8")
 
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch) / "generation.toml"
-        path.write_text(STUDY.format(**vars(options)))
-        (cell,) = load_study(path).cells
-        spec = replace(cell.spec, context=max(map(cell.protocol.context, cell.items())))
-        gguf = resolve(spec, print).path
-
-        ours = measure([sys.executable, "-m", "pytest", "cells", "--study", path, "-q"], cwd=ROOT).wall
-        rows = Workspace(path.parent / "recordings").find(cell.job()).rows.values()
-        turns = [turn for row in rows for turn in row.turns.values()]
-        with llama_server(gguf, options.slots, spec.context, engine.thread_count()) as url:
-            peer = Inspect(options.peer, path.parent / "inspect")
-            theirs = peer.generate(cell, url, "llama-server", options.slots).wall
-        print(f"Calls an item: ours {len(turns) / len(rows):.2f}, Inspect's {peer.means()['calls']:.2f}")
-
-    filled = sum(turn.prompt_tokens - turn.cached_tokens for turn in turns)
-    decoded = sum(turn.completion_tokens - 1 for turn in turns)  # a call's first token comes with its prompt
-    fill_rate, decode_rate = best_rates(gguf, options.slots)
-    print(f"{filled} tokens filled, at best {fill_rate:.0f} a second; {decoded} decoded, {decode_rate:.0f}")
-    seconds = {
-        "Ours": ours / len(rows),
-        "Inspect AI on llama.cpp's server": theirs / len(rows),
-        "One request at a time, filled afresh": afresh(cell, spec, options.afresh_items),
-        "The limit": (filled / fill_rate + decoded / decode_rate) / len(rows),
-    }
+        folder = Path(scratch)
+        whole = {"Ours": ours(cell, folder / "ours")}
+        if options.llamacpp:
+            other = ("--substitute", f"llamacpp/{weights(cell, 'q8_0')}")
+            whole["Ours on llama.cpp"] = ours(cell, folder / "llamacpp", *other)
+        for index, setup in enumerate(options.servers):
+            whole[f"Inspect AI on {setup}"] = theirs(cell, options.peer, folder / str(index), setup)
+        seconds = {name: each / options.items for name, each in whole.items()}
+        seconds["One request at a time, filled afresh"] = afresh(cell, options.afresh_items)
+        seconds["The limit"] = limit(cell, folder / "ours")
     print("\n| Run | Items an hour | Our speed over it |\n|---|---|---|")
     for name, each in seconds.items():
         print(f"| {name} | {3600 / each:.0f} | {each / seconds['Ours']:.2f} |")

@@ -93,7 +93,7 @@ class Inspect:
         self._env = {**os.environ, "LOCAL_API_KEY": "none", "XDG_DATA_HOME": str(folder)}
         folder.mkdir(parents=True)
 
-    def generate(self, cell, base_url, dialect, connections):
+    def generate(self, cell, base_url, dialect, connections, model=None):
         items = cell.items()
         plan = {
             "calls": {
@@ -113,7 +113,7 @@ class Inspect:
         plan_file.write_bytes(msgspec.json.encode(plan))
         return self._run(
             *("eval", TASK_FILE.name, "-T", f"plan_file={plan_file}", "--log-dir", self._folder),
-            *("--model", f"openai-api/local/{cell.spec.source}", "--model-base-url", base_url),
+            *("--model", f"openai-api/local/{model or cell.spec.source}", "--model-base-url", base_url),
             *("--max-connections", str(connections), "--max-samples", str(connections)),
             # Its fastest settings: no live log, no raw calls, one write at the end, no control socket.
             *(

@@ -1,4 +1,4 @@
-"""What both embedded engines promise beyond the shared contract, checked on a tiny model.
+"""What all embedded engines promise beyond the shared contract, checked on a tiny model.
 
 A test class gives a `start(**spec)` fixture that opens a fresh backend.
 """
@@ -6,12 +6,15 @@ A test class gives a `start(**spec)` fixture that opens a fresh backend.
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
 from support_contract import STORY, BackendContract, ask
+from support_tiny_models import SMOL
 
-from harness.backends.base import Message, Request
+from harness.backends import open_backend
+from harness.backends.base import Message, ModelSpec, Request
 from harness.errors import BackendError
 
 EXAMPLE = (Message("user", "What is 1 + 1? Show the sum."), Message("assistant", "1 + 1 = 2, so it is 2."))
@@ -120,3 +123,31 @@ class EmbeddedContract(BackendContract):
         backend.close()
         with pytest.raises(BackendError):
             backend.complete(STORY, 1)
+
+
+class SmolContract(BackendContract):
+    """A real model, converted from its safetensors."""
+
+    engine: str
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def backend(cls):
+        spec = ModelSpec(backend=cls.engine, source=SMOL, slots=2, context=256)
+        with closing(open_backend(spec, print)) as backend:
+            yield backend
+
+    def test_the_converted_model_knows_a_fact_and_ends_its_turn(self, backend):
+        assert "Paris" in backend.complete(ask("What is the capital of France?", 8), 0).text
+        reply = backend.complete(
+            replace(question("What is 2 + 3? Show the sum.", logprobs=True), max_tokens=32), 0
+        )
+        assert reply.finish == "stop"
+        assert len(reply.tokens) == reply.completion_tokens - 1
+
+    def test_a_reply_is_not_computed_again_when_it_comes_back_as_text(self, backend):
+        first = question("What is 2 + 2?")
+        reply = backend.complete(first, 1)
+        review = backend.complete(follow(first, reply, "Check.", max_tokens=1), 1)
+        assert review.cached_tokens == reply.prompt_tokens + reply.completion_tokens - 1
+        assert computed(review) < 16

@@ -9,13 +9,13 @@ import httpx
 import psutil
 import pytest
 from msgspec.structs import replace
-from support_contract import STORY, BackendContract, ask
-from support_embedded import EmbeddedContract, computed, follow, question
-from support_tiny_models import SMOL, write_llama, write_qwen_gguf
+from support_contract import STORY, ask
+from support_embedded import EmbeddedContract, SmolContract, follow, question
+from support_tiny_models import write_llama, write_qwen_gguf
 
 from harness.backends.base import ModelSpec
 from harness.backends.embedded import sizing
-from harness.backends.llamacpp import engine, load
+from harness.backends.llamacpp import load
 from harness.errors import InputError
 from harness.paths import cache_dir
 
@@ -53,27 +53,8 @@ class TestTinyQwen(EmbeddedContract):
 
 
 @pytest.mark.live
-class TestSmol(BackendContract):
-    @pytest.fixture(scope="class")
-    @classmethod
-    def backend(cls):
-        with closing(load(ModelSpec(source=SMOL, slots=2, context=256), print)) as backend:
-            yield backend
-
-    def test_the_converted_model_knows_a_fact_and_ends_its_turn(self, backend):
-        assert "Paris" in backend.complete(ask("What is the capital of France?", 8), 0).text
-        reply = backend.complete(
-            replace(question("What is 2 + 3? Show the sum.", logprobs=True), max_tokens=32), 0
-        )
-        assert reply.finish == "stop"
-        assert len(reply.tokens) == reply.completion_tokens - 1
-
-    def test_a_reply_is_not_computed_again_when_it_comes_back_as_text(self, backend):
-        first = question("What is 2 + 2?")
-        reply = backend.complete(first, 1)
-        review = backend.complete(follow(first, reply, "Check.", max_tokens=1), 1)
-        assert review.cached_tokens == reply.prompt_tokens + reply.completion_tokens - 1
-        assert computed(review) < 16
+class TestSmol(SmolContract):
+    engine = "llamacpp"
 
 
 def listening():
@@ -132,7 +113,7 @@ def test_the_context_is_no_longer_than_the_model_was_trained_for(start):
 def test_a_bad_thread_count_is_named(monkeypatch, value):
     monkeypatch.setenv("CALFLOOR_THREADS", value)
     with pytest.raises(InputError, match="CALFLOOR_THREADS"):
-        engine.thread_count()
+        sizing.thread_count()
 
 
 @pytest.mark.parametrize(("free", "slots"), [(1e9, 1), (5e9, 8), (1e12, 16)])

@@ -13,10 +13,11 @@ from support_tiny_models import write_llama
 
 from harness.backends.base import ModelSpec
 from harness.backends.embedded.hub import Repository
-from harness.backends.llamacpp import convert, load
-from harness.backends.llamacpp.header import Header
-from harness.backends.llamacpp.source import pick_gguf, resolve
-from harness.backends.llamacpp.template import compile_template
+from harness.backends.llamacpp import load
+from harness.backends.weights import convert
+from harness.backends.weights.header import Header
+from harness.backends.weights.source import pick_gguf, resolve
+from harness.backends.weights.template import compile_template
 from harness.errors import BackendError, InputError
 
 COMMIT = "c0ffee" * 6 + "c0de"

@@ -7,7 +7,7 @@ from support_contract import STORY, ask
 from support_embedded import TAIL, EmbeddedContract, computed, logprobs, question
 from support_tiny_models import SIZE, SMOL, TOKENS, write_llama, write_qwen
 
-from harness.backends import llamacpp
+from harness.backends import open_backend
 from harness.backends.base import Message, ModelSpec, Request
 from harness.backends.mlx import load
 from harness.errors import BackendError, InputError
@@ -16,7 +16,12 @@ MISSING = "mlx-lm is not installed; on Linux, install the mlx-cpu extra"
 mx = pytest.importorskip("mlx.core", reason=MISSING)
 mlx_lm = pytest.importorskip("mlx_lm", reason=MISSING)
 
-from harness.backends.mlx import batcher, decoding, model, vocabulary  # noqa: E402
+from harness.backends.embedded import vocabulary  # noqa: E402
+from harness.backends.mlx import batcher, decoding, model  # noqa: E402
+
+
+def vocabulary_of(loaded):
+    return vocabulary.Vocabulary(loaded.tokenizer.backend_tokenizer, loaded.tokenizer.eos_token_ids)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +82,7 @@ def test_a_sliding_window_cache_is_never_trimmed(tmp_path, start):
 def test_confident_tokens_do_not_tie_at_zero_in_bfloat16(loaded):
     found = []
     for lead in (4, 5, 6):
-        reply = decoding.Decoding(ask("?", logprobs=True), vocabulary.Vocabulary(loaded.tokenizer))
+        reply = decoding.Decoding(ask("?", logprobs=True), vocabulary_of(loaded))
         logits = mx.array([[24, 24 - lead] + [0] * (SIZE - 2)], dtype=mx.bfloat16)
         assert (logits - mx.logsumexp(logits))[0, 0].item() == 0  # what mlx-lm would report
         reply(mx.array([0]), logits)
@@ -100,7 +105,7 @@ def test_a_reply_can_be_longer_than_the_default_of_mlx_lm(start):
 
 
 def test_digit_and_option_tokens_come_from_the_tokenizer(loaded):
-    words = vocabulary.Vocabulary(loaded.tokenizer)
+    words = vocabulary_of(loaded)
 
     def allowed(written, **constraint):
         return {TOKENS[token] for token in words.allowed(ask("?", **constraint), written)}
@@ -174,16 +179,21 @@ LLAMA3_ROPE = {
 
 
 @pytest.mark.parametrize("changes", [{}, {"rope_theta": 500.0, "rope_scaling": LLAMA3_ROPE}])
-def test_llamacpp_on_the_converted_file_agrees_with_mlx_on_the_original(
-    start, tmp_path, monkeypatch, changes
+@pytest.mark.parametrize(
+    ("engine", "quantization", "gap"), [("llamacpp", "f16", 0.03), ("onnx", "int8", 0.5)]
+)
+def test_the_converted_file_agrees_with_mlx_on_the_original(
+    start, tmp_path, monkeypatch, changes, engine, quantization, gap
 ):
     monkeypatch.setenv("CALFLOOR_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CALFLOOR_THREADS", "1")
-    source, request = str(write_llama(tmp_path / "model", **changes)), question("Well?", logprobs=True)
-    with closing(llamacpp.load(ModelSpec(source=source, quantization="f16", slots=1), print)) as converted:
+    source = str(write_llama(tmp_path / "model", **changes))
+    request = question("Well?", logprobs=True, one_of=("quizz-wxyz",))  # free text would part at a near tie
+    spec = ModelSpec(backend=engine, source=source, quantization=quantization, slots=1)
+    with closing(open_backend(spec, print)) as converted:
         ours, theirs = converted.complete(request, 0), start(source=source).complete(request, 0)
     assert ours.text == theirs.text
-    assert logprobs(ours) == pytest.approx(logprobs(theirs), abs=0.03)
+    assert logprobs(ours) == pytest.approx(logprobs(theirs), abs=gap)
 
 
 @pytest.mark.live

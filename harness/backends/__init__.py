@@ -8,7 +8,7 @@ from harness.backends.base import Announce, Backend, BackendFactory, ModelSpec
 from harness.errors import InputError
 
 # These hold the weights in this process, so a run loads one of them at a time.
-EMBEDDED = frozenset({"llamacpp", "mlx"})
+EMBEDDED = frozenset({"llamacpp", "mlx", "onnx"})
 
 
 def _on_first_use(module: str) -> BackendFactory:
@@ -19,7 +19,7 @@ def _on_first_use(module: str) -> BackendFactory:
     return factory
 
 
-BACKENDS = {name: _on_first_use(name) for name in ("llamacpp", "mlx", "ollama", "openai")}
+BACKENDS = {name: _on_first_use(name) for name in ("llamacpp", "mlx", "onnx", "ollama", "openai")}
 
 
 def register_backend(name: str, factory: BackendFactory) -> None:

@@ -7,9 +7,11 @@ from pathlib import Path
 import psutil
 
 from harness.backends.base import ModelSpec
+from harness.errors import InputError
 
 DEFAULT_CONTEXT = 4096
 MOST_SLOTS = 16  # decoding on a CPU gains little from a larger batch
+_MOST_THREADS = 512  # llama.cpp's limit
 _MEMORY_SHARE = 0.6  # the rest is for compute buffers and the user's other programs
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -24,6 +26,16 @@ def default_slots(weight_bytes: int, bytes_per_slot: int) -> int:
     free = min([psutil.virtual_memory().available, *_container_limit("memory.max")])
     spare = free * _MEMORY_SHARE - weight_bytes
     return max(1, min(MOST_SLOTS, int(spare // max(1, bytes_per_slot))))
+
+
+def thread_count() -> int:
+    if chosen := os.environ.get("CALFLOOR_THREADS"):
+        if not chosen.isdecimal() or not 1 <= int(chosen) <= _MOST_THREADS:
+            raise InputError(
+                f"CALFLOOR_THREADS must be a whole number from 1 to {_MOST_THREADS}, not {chosen!r}"
+            )
+        return int(chosen)
+    return usable_cores()
 
 
 def usable_cores() -> int:

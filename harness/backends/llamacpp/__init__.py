@@ -9,9 +9,9 @@ from harness.backends.base import Announce, Backend, Capability, ModelSpec, Repl
 from harness.backends.embedded.prompt import PromptEncoder, check_fits
 from harness.backends.embedded.sizing import default_slots, usable_context
 from harness.backends.llamacpp import engine, wire
-from harness.backends.llamacpp.header import read_header
-from harness.backends.llamacpp.source import ModelFile, resolve
-from harness.backends.llamacpp.template import compile_template
+from harness.backends.weights.header import read_header
+from harness.backends.weights.source import ModelFile, resolve
+from harness.backends.weights.template import compile_template
 
 
 class LlamaCppBackend:

@@ -9,23 +9,14 @@ from typing import Any
 import httpx
 import xllamacpp
 
-from harness.backends.embedded.sizing import usable_cores
-from harness.errors import BackendError, InputError
+from harness.backends.embedded.sizing import thread_count
+from harness.errors import BackendError
 
 VERSION: str = xllamacpp.__version__
 _CHECKPOINTS = 8
 _SILENT = -1
 _STOPPED = "llama.cpp was stopped before it finished the reply"
 _LONGEST_PARENT = 70  # a socket's whole path must fit in 104 bytes
-
-
-def thread_count() -> int:
-    if chosen := os.environ.get("CALFLOOR_THREADS"):
-        if not chosen.isdecimal() or not 1 <= int(chosen) <= xllamacpp.GGML_MAX_N_THREADS:
-            most = xllamacpp.GGML_MAX_N_THREADS
-            raise InputError(f"CALFLOOR_THREADS must be a whole number from 1 to {most}, not {chosen!r}")
-        return int(chosen)
-    return usable_cores()
 
 
 def settings(slots: int, context: int) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from harness.backends.base import Announce, Backend, ModelSpec
+from harness.backends.embedded.worker import BatchWorker
 from harness.errors import BackendError
 
 
@@ -12,6 +13,6 @@ def load(spec: ModelSpec, announce: Announce) -> Backend:
             "the mlx backend needs mlx-lm: on Apple Silicon, pip install mlx-lm;"
             " on Linux, pip install 'calibration-floor[mlx-cpu]'"
         )
-    from harness.backends.mlx.backend import MlxBackend
+    from harness.backends.mlx.batcher import Batcher
 
-    return MlxBackend(spec, announce)
+    return BatchWorker("mlx-lm", lambda: Batcher(spec, announce))

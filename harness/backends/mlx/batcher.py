@@ -1,28 +1,26 @@
 """Continuous batching: calls join and leave one running batch."""
 
 from collections import deque
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
 
 import mlx.core as mx
 from mlx_lm.generate import BatchGenerator
 
-from harness.backends.base import Message, Reply, Request
+from harness.backends.base import Announce, Message, ModelSpec
 from harness.backends.embedded.prompt import check_fits, shared_length
+from harness.backends.embedded.sizing import default_slots, usable_context
+from harness.backends.embedded.vocabulary import Vocabulary
+from harness.backends.embedded.worker import Call
 from harness.backends.mlx.decoding import Decoding
-from harness.backends.mlx.model import Model
+from harness.backends.mlx.model import load_model
 from harness.backends.mlx.snapshots import Snapshots
-from harness.backends.mlx.vocabulary import Vocabulary
 from harness.errors import HarnessError
 
-
-@dataclass(frozen=True)
-class Call:
-    request: Request
-    slot: int
-    reply: Future[Reply] = field(default_factory=Future)
+_CACHES_A_SLOT = 4  # its place in the batch, and its snapshots
 
 
 @dataclass(frozen=True)
@@ -36,18 +34,33 @@ class _Running:
 class Batcher:
     """Used from one thread, since mlx ties its streams to the thread that made them."""
 
-    def __init__(self, model: Model, slots: int, context: int) -> None:
+    def __init__(self, spec: ModelSpec, announce: Announce) -> None:
+        device = mx.default_device().type.name
+        if device == "cpu":
+            mx.disable_compile()  # there it would call a C++ compiler, for seconds
+        model = load_model(spec, announce)
+        self._context = usable_context(spec, model.config.get("max_position_embeddings"))
+        slot_bytes = _CACHES_A_SLOT * self._context * model.cache_bytes_per_token
+        self.slots = spec.slots or default_slots(0, slot_bytes)  # the weights are in memory already
+        self.provenance: Mapping[str, str | int] = {
+            "engine": "mlx-lm",
+            "version": version("mlx-lm"),
+            "mlx": version("mlx"),
+            "device": device,
+            "revision": model.revision,
+            "slots": self.slots,
+            "context": self._context,
+        }
         self.waiting: deque[Call] = deque()
         self._running: dict[int, _Running] = {}
-        self._context = context
         self._prompts = model.prompt_encoder()
-        self._vocabulary = Vocabulary(model.tokenizer)
+        self._vocabulary = Vocabulary(model.tokenizer.backend_tokenizer, model.tokenizer.eos_token_ids)
         self._snapshots = Snapshots(model.network)
         self._generator = BatchGenerator(
             model.network,
             stop_tokens=[[token] for token in self._vocabulary.ends],
-            completion_batch_size=slots,
-            prefill_batch_size=min(slots, 8),
+            completion_batch_size=self.slots,
+            prefill_batch_size=min(self.slots, 8),
             prefill_step_size=512,
             stream=mx.default_stream(mx.default_device()),
         )
@@ -84,6 +97,7 @@ class Batcher:
 
     def close(self) -> None:
         self._generator.close()
+        mx.clear_cache()
 
     def _admit(self, call: Call) -> None:
         request = call.request

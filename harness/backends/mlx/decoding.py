@@ -5,9 +5,9 @@ from typing import Any
 
 import mlx.core as mx
 
-from harness.backends.base import Reply, Request, Token
-from harness.backends.embedded.offsets import by_text, decode_with_spans
-from harness.backends.mlx.vocabulary import Vocabulary
+from harness.backends.base import Reply, Request
+from harness.backends.embedded.offsets import Score, assemble_reply, by_text
+from harness.backends.embedded.vocabulary import Vocabulary
 
 
 class Decoding:
@@ -21,7 +21,7 @@ class Decoding:
         self._written = b""  # what the constraint has seen; mlx-lm runs one step ahead of `accept`
         self._raw: deque[Any] = deque()
         self._accepted: list[int] = []
-        self._scores: list[tuple[float, dict[str, float]]] = []
+        self._scores: list[Score] = []
 
     def __call__(self, context: Any, logits: Any) -> Any:
         # In bfloat16 every probability above about 0.94 would come out as exactly 1.
@@ -32,7 +32,7 @@ class Decoding:
         if self._request.one_of or self._request.number:
             if self._steps:
                 self._written += self._vocabulary.piece(context[-1].item())
-            allowed = self._vocabulary.allowed(self._request, self._written) or self._vocabulary.ends
+            allowed = self._vocabulary.allowed(self._request, self._written)
             mask = mx.full(logits.shape[-1], -mx.inf)
             mask[mx.array(allowed)] = 0.0
             logits = logits + mask
@@ -51,16 +51,7 @@ class Decoding:
 
     def reply(self, stopped: bool, prompt_tokens: int, cached_tokens: int) -> Reply:
         pieces = [self._vocabulary.piece(token) for token in self._accepted[: -1 if stopped else None]]
-        text, spans = decode_with_spans(pieces)
-        scored = zip(pieces, spans, self._scores, strict=False)
-        return Reply(
-            text=text,
-            finish="stop" if stopped else "length",
-            prompt_tokens=prompt_tokens,
-            cached_tokens=cached_tokens,
-            completion_tokens=len(self._accepted),
-            tokens=tuple(Token(*span, *score) for piece, span, score in scored if piece),
-        )
+        return assemble_reply(pieces, self._scores, stopped, prompt_tokens, cached_tokens)
 
     def _alternatives(self, raw: Any) -> dict[str, float]:
         if not (count := min(self._request.alternatives, raw.size)):

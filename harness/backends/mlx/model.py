@@ -11,6 +11,7 @@ from mlx_lm.utils import quantize_model
 from harness.backends.base import Announce, ModelSpec
 from harness.backends.embedded.hub import open_repository
 from harness.backends.embedded.prompt import PromptEncoder
+from harness.backends.embedded.worker import one_line
 from harness.errors import InputError
 
 _FILES = ("*.json", "model*.safetensors", "*.jinja", "tokenizer.model")  # and none of the repository's code
@@ -76,7 +77,3 @@ def load_model(spec: ModelSpec, announce: Announce) -> Model:
     except Exception as error:  # mlx-lm and transformers share no error class
         raise InputError(f"{spec.source}: mlx-lm cannot load it: {one_line(error)}") from error
     return Model(network, tokenizer, config.get("text_config") or config, spec.source, repository.commit)
-
-
-def one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())[:300] or type(error).__name__

@@ -42,7 +42,12 @@ def resolve(spec: ModelSpec, announce: Announce) -> ModelFile:
     repository = open_repository(spec.source, spec.revision)
     quantization = (spec.quantization or DEFAULT_QUANTIZATION).lower()
     if repository.matching("model*.safetensors"):
-        return ModelFile(_converted(repository, quantization, announce), repository.commit)
+        if quantization not in CONVERTIBLE:
+            raise InputError(
+                f"{repository.name}: safetensors convert to {', '.join(CONVERTIBLE)}, not {quantization!r};"
+                " for other quantizations give a GGUF repository"
+            )
+        return converted(repository, quantization, announce)
     return _fetch_gguf(repository, pick_gguf(repository, quantization), announce)
 
 
@@ -72,18 +77,14 @@ def _fetch_gguf(repository: Repository, file: str, announce: Announce) -> ModelF
     return ModelFile(repository.fetch(shards, announce) / shards[0], repository.commit)
 
 
-def _converted(repository: Repository, quantization: str, announce: Announce) -> Path:
-    if quantization not in CONVERTIBLE:
-        raise InputError(
-            f"{repository.name}: safetensors convert to {', '.join(CONVERTIBLE)}, not {quantization!r};"
-            " for other quantizations give a GGUF repository"
-        )
+def converted(repository: Repository, quantization: str, announce: Announce) -> ModelFile:
+    """The safetensors as a file in the cache, which is written on first use."""
     files = repository.matching("config.json", "model*.safetensors", *_TOKENIZER_FILES)
     stem = f"{repository.name.replace('/', '--')}-{_identity(repository, files)}"
     target = cache_dir() / "models" / f"{stem}-v{_CONVERTER_VERSION}-{quantization}.gguf"
     if target.exists():
-        return target
-    from harness.backends.llamacpp.convert import convert, read_config
+        return ModelFile(target, repository.commit)
+    from harness.backends.weights.convert import convert, read_config
 
     if missing := {"config.json", "tokenizer.json"}.difference(files):
         raise InputError(f"{repository.name}: has no {' or '.join(sorted(missing))}")
@@ -95,7 +96,7 @@ def _converted(repository: Repository, quantization: str, announce: Announce) ->
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
                 folder = repository.fetch(files, announce)
-                announce(f"Converting {repository.name} to {quantization} GGUF, once, in {target.parent}")
+                announce(f"Converting {repository.name} to {quantization}, once, in {target.parent}")
                 try:
                     convert(folder, repository.name, quantization, partial)
                     partial.replace(target)
@@ -103,7 +104,7 @@ def _converted(repository: Repository, quantization: str, announce: Announce) ->
                     partial.unlink(missing_ok=True)
     except OSError as error:
         raise BackendError(f"{target}: cannot write the converted model: {error}") from error
-    return target
+    return ModelFile(target, repository.commit)
 
 
 def _identity(repository: Repository, files: list[str]) -> str:

@@ -11,11 +11,13 @@ import numpy as np
 from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
+from harness.backends.weights import int8
+from harness.backends.weights.header import TOKENIZER
 from harness.errors import InputError
 
 Weights = NDArray[np.float32]
 
-_USE_GGUF = "give a GGUF build of this model as its `source`"
+_USE_GGUF = "give a GGUF build of this model as the `source` of a llamacpp model"
 _FLOATS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _LLAMA3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -52,13 +54,12 @@ def convert(folder: Path, name: str, quantization: str, target: Path) -> None:
     # Tensors wait in a temporary file, so that memory holds one at a time.
     writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
     try:
-        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization.upper()}"])
-        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         _add_shape(writer, config)
         _add_tokenizer(writer, folder, config["vocab_size"])
-        for tensor, weights in _tensors(folder, config):
-            kind = _storage_type(tensor, weights, quantization)
-            writer.add_tensor(tensor, gguf.quantize(weights, kind), raw_dtype=kind)
+        if quantization == int8.NAME:
+            _add_int8(writer, folder, name, config)
+        else:
+            _add_blocks(writer, folder, quantization, config)
         # llama.cpp would use the embeddings in its place, without an error.
         if not config.get("tie_word_embeddings") and "output.weight" not in writer.tensors[0]:
             raise InputError(f"{name}: incomplete model files: lm_head.weight is missing")
@@ -73,6 +74,23 @@ def convert(folder: Path, name: str, quantization: str, target: Path) -> None:
         writer.close()
         if writer.temp_file:
             writer.temp_file.close()
+
+
+def _add_blocks(writer: Any, folder: Path, quantization: str, config: dict[str, Any]) -> None:
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization.upper()}"])
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    for tensor, weights in _tensors(folder, config):
+        kind = _storage_type(tensor, weights, quantization)
+        writer.add_tensor(tensor, gguf.quantize(weights, kind), raw_dtype=kind)
+
+
+def _add_int8(writer: Any, folder: Path, name: str, config: dict[str, Any]) -> None:
+    if any(size % int8.BLOCK for size in (config["hidden_size"], config["intermediate_size"])):
+        raise InputError(f"{name}: int8 needs layers whose widths are multiples of {int8.BLOCK}")
+    writer.add_string(TOKENIZER, json.dumps(_read_json(folder / "tokenizer.json")))
+    for tensor, weights in _tensors(folder, config):
+        for part, array in int8.stored(tensor, weights, bool(config.get("tie_word_embeddings"))):
+            writer.add_tensor(part, array)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from harness.backends.embedded.prompt import Render
-from harness.backends.llamacpp.header import Header
+from harness.backends.weights.header import Header
 from harness.errors import InputError
 
 # Some templates print today's date, which would make a prompt depend on the day of the run.

@@ -1,5 +1,6 @@
 """What each token spells, and which tokens a constraint allows next."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import regex
@@ -15,10 +16,11 @@ _SHIFTED = dict(enumerate(sorted(set(range(256)).difference(_PRINTABLE)), start=
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Any) -> None:
-        self.ends = sorted(tokenizer.eos_token_ids)
-        byte_level = "ByteLevel" in repr(tokenizer.backend_tokenizer.decoder)
-        added = tokenizer.added_tokens_decoder
+    def __init__(self, tokenizer: Any, ends: Iterable[int]) -> None:
+        """`tokenizer` is the `tokenizers` library's."""
+        self.ends = sorted(ends)
+        byte_level = "ByteLevel" in repr(tokenizer.decoder)
+        added = tokenizer.get_added_tokens_decoder()
         self._pieces = {
             token: _spelling(text, byte_level)
             for text, token in tokenizer.get_vocab().items()
@@ -36,7 +38,7 @@ class Vocabulary:
         pattern = regex.compile(as_regex(request).encode())
         candidates = self._candidates(f" {''.join(request.one_of) or NUMBER_CHARACTERS}".encode())
         tokens = [t for t, piece in candidates.items() if pattern.fullmatch(written + piece, partial=True)]
-        return tokens + self.ends if pattern.fullmatch(written) else tokens
+        return tokens + self.ends if pattern.fullmatch(written) or not tokens else tokens
 
     def _candidates(self, alphabet: bytes) -> dict[int, bytes]:
         if alphabet not in self._spelled_with:

@@ -50,7 +50,7 @@ def weights(cell, quantization):
 
 
 def ours(cell, folder, *more):
-    command = [sys.executable, "-m", "pytest", "cells", "-q", "-k", "v1", f"--recordings={folder}", *more]
+    command = [sys.executable, "-m", "pytest", "cells", "-q", "-k", f"{cell.task}_v1", f"--recordings={folder}", *more]
     chosen = ["--model", cell.model, "--task", cell.task, "--items", str(cell.settings.items)]
     return measure([*command, *chosen], cwd=ROOT).wall
 
@@ -64,7 +64,7 @@ def theirs(cell, python, folder, setup):
     else:
         with llama_server(gguf, int(slots), context_of(cell), thread_count()) as url:
             seconds = peer.generate(cell, url, "llama-server", slots).wall
-    print(f"Inspect on {setup}: {peer.means()}")
+    print(f"Inspect on {setup}: {seconds:.0f} s, {peer.means()}", flush=True)
     return seconds
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from harness.analysis.cell import CellAnalysis
 from harness.cells import Cell, LiveCell, LogCell
 from harness.errors import NotRecorded
-from harness.grading import trouble_notes
+from harness.grading import sameness_notes, trouble_notes
 from harness.outcomes import Outcomes
 from harness.protocols.runner import Workspace
 from harness.replay import Replay
@@ -69,7 +69,8 @@ class Evaluator:
         notes = (
             [f"Edited after sealing, so not the model's result: {', '.join(edited[:5])}."] if edited else []
         )
-        return CellResult(CellAnalysis(data, rules), graded, [*notes, *trouble_notes(graded)], edited)
+        notes = [*notes, *trouble_notes(graded), *sameness_notes(graded)]
+        return CellResult(CellAnalysis(data, rules), graded, notes, edited)
 
     def _pilot(self, cell: LiveCell) -> CellResult:
         recording, keys = self.workspace.complete(cell.job())
@@ -83,7 +84,8 @@ class Evaluator:
         graded = replay.graded(rows)
         data = replace(replay.cell_data(rows, graded), partial=partial)
         replay.verdicts.save()
-        return CellResult(CellAnalysis(data, self.study.rules), graded, [note, *trouble_notes(graded)])
+        notes = [note, *trouble_notes(graded), *sameness_notes(graded)]
+        return CellResult(CellAnalysis(data, self.study.rules), graded, notes)
 
     def _rigidity(self, cell: LiveCell, result: CellResult) -> list[str]:
         """A rigid cell is tried again with the stronger template. It stays in the pool as it was declared."""

@@ -92,8 +92,11 @@ def _narrowed(
 
 def _one_off(file: StudyFile, cells: list[CellEntry], model: str, task: str) -> CellEntry:
     """Prompts and budgets tuned for one family of models would cut another's answers short."""
-    family = file.models[model].family
-    kin = (c for c in cells if family and file.models[str(c.model)].family == family and not c.log)
+    spec = file.models[model]
+    tuned = [c for c in cells if not c.log]
+    twins = [c for c in tuned if spec.source and file.models[str(c.model)].source == spec.source]
+    family = spec.family or next((file.models[str(c.model)].family for c in twins), "")
+    kin = twins + [c for c in tuned if family and file.models[str(c.model)].family == family]
     like = next((c for c in kin if (c.task, c.template) == (task, "v1")), file.defaults)
     settings = {name: getattr(like, name) for name in Settings.__struct_fields__}
     return CellEntry(model=model, task=task, **settings)

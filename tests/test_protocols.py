@@ -102,6 +102,17 @@ def test_a_rigid_cell_is_tried_with_the_stronger_template(tmp_path, scripted):
     }
 
 
+@pytest.mark.parametrize("dev_only", [False, True])
+def test_a_model_that_copies_the_example_is_pointed_out(tmp_path, scripted, dev_only):
+    def warned(folder):
+        notes = evaluate(write_study(tmp_path / folder), dev_only=dev_only).notes
+        return any("one and the same wrong answer" in note for note in notes)
+
+    assert not warned("varied")
+    scripted.complete = lambda request, slot: Reply(text="#### 8", finish="stop")
+    assert warned("copying")
+
+
 def test_braces_in_a_question_are_left_alone():
     item = Item("q", "Is {format} a set like \\{1\\}?", "A", ("yes", "no"))
     (message,) = Prompt(question="{question} {format}", format="F").opening(item)

@@ -104,6 +104,12 @@ def test_a_one_off_takes_tuned_budgets_only_from_its_own_family():
     assert (stranger.settings.max_tokens, stranger.settings.prompt) == (512, None)
 
 
+def test_the_same_weights_on_another_engine_keep_their_tuned_prompt():
+    selection = Selection(models=["llamacpp/HuggingFaceTB/SmolLM2-1.7B-Instruct"], tasks=["arc", "lookup"])
+    cells = select(load_study(ROOT / "cells" / "smol.toml"), selection).cells
+    assert [cell.settings.prompt for cell in cells] == ["one-choice", "two-examples"]
+
+
 def test_a_base_url_moves_only_the_models_that_are_meant(monkeypatch):
     monkeypatch.setenv("CALFLOOR_API_KEY", "secret")
     mine = ("http://localhost:1",)

@@ -50,7 +50,17 @@ def weights(cell, quantization):
 
 
 def ours(cell, folder, *more):
-    command = [sys.executable, "-m", "pytest", "cells", "-q", "-k", f"{cell.task}_v1", f"--recordings={folder}", *more]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "cells",
+        "-q",
+        "-k",
+        f"{cell.task}_v1",
+        f"--recordings={folder}",
+        *more,
+    ]
     chosen = ["--model", cell.model, "--task", cell.task, "--items", str(cell.settings.items)]
     return measure([*command, *chosen], cwd=ROOT).wall
 

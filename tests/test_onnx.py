@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 from support_contract import STORY, ask
 from support_embedded import EmbeddedContract, SmolContract, logprobs, question
-from support_tiny_models import write_llama
+from support_tiny_models import TOKENS, write_llama
 
 from harness.backends.base import ModelSpec
 from harness.backends.onnx import batcher, load, lookup
@@ -110,6 +110,50 @@ def test_int8_keeps_the_product_and_cannot_overflow_sixteen_bits():
 def test_what_only_llamacpp_runs_is_sent_there(start, spec):
     with pytest.raises(InputError, match='backend = "llamacpp"'):
         start(**spec)
+
+
+def test_any_end_that_the_model_declares_ends_the_turn(start, tmp_path):
+    text = start().complete(STORY, 0).text
+    folder = write_llama(tmp_path / "more-ends")
+    ends = [TOKENS.index("<|im_end|>"), TOKENS.index(text[2])]
+    (folder / "generation_config.json").write_text(f'{{"eos_token_id": {ends}}}')
+    reply = start(source=str(folder)).complete(STORY, 0)
+    assert (reply.text, reply.finish) == (text.partition(text[2])[0], "stop")
+
+
+def test_a_stored_output_layer_is_used_even_if_the_config_says_tied(start, tmp_path):
+    tied = start(source=str(write_llama(tmp_path / "tied", tie_word_embeddings=True)))
+    assert tied.complete(STORY, 0).text == start().complete(STORY, 0).text
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"num_attention_heads": 8, "num_key_value_heads": 4}, "widths that int8 cannot take"),
+        ({"intermediate_size": 100}, "widths that int8 cannot take"),
+        ({"num_hidden_layers": 3}, "blk.2.attn_norm.weight is missing"),
+    ],
+)
+def test_a_model_that_cannot_run_is_refused_with_its_cause(start, tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        start(source=str(write_llama(tmp_path / "odd", **changes)))
+
+
+def test_a_diverged_model_never_gives_a_reply(start, tmp_path):
+    weights = write_llama(tmp_path / "diverged") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + np.float32("nan").tobytes())
+    with pytest.raises(InputError, match="NaN"):
+        start(source=str(weights.parent))
+    backend = start(source=str(write_llama(tmp_path / "unstable", rms_norm_eps=-1e9)))
+    with pytest.raises(BackendError, match="not numbers"):
+        backend.complete(STORY, 0)
+
+
+def test_a_converted_file_may_be_a_link(start, tmp_path):
+    first = start()
+    path = cache_dir() / "models" / first.provenance["file"]
+    path.symlink_to(path.rename(tmp_path / "moved.gguf"))
+    assert start().complete(STORY, 0).text == first.complete(STORY, 0).text
 
 
 def test_a_converted_file_that_is_cut_short_is_named(start):

@@ -18,7 +18,7 @@ from harness.backends.onnx.network import VERSION, Feed, Logits, Network
 from harness.backends.weights.header import TOKENIZER, read_header
 from harness.backends.weights.source import ModelFile
 from harness.backends.weights.template import compile_template
-from harness.errors import BackendError, HarnessError
+from harness.errors import BackendError, HarnessError, InputError
 
 PROMPT_TOKENS_A_STEP = 96
 
@@ -34,6 +34,8 @@ class _Running:
 class Batcher:
     def __init__(self, model: ModelFile, spec: ModelSpec) -> None:
         header = read_header(model.path)
+        if not header.end_ids:
+            raise InputError(f"{spec.source}: its files name no token that ends a turn (`eos_token`)")
         self._context = usable_context(spec, header.shape("context_length"))
         slot_bytes = 2 * header.cache_bytes_per_token * self._context  # in 32 bits
         self.slots = spec.slots or default_slots(model.size, slot_bytes)
@@ -54,10 +56,12 @@ class Batcher:
         self._vocabulary = Vocabulary(self._tokenizer, header.end_ids)
         try:
             self._network = Network(model.path, header, **settings)
+        except InputError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no class
             raise BackendError(
                 f"{model.path}: ONNX Runtime cannot load it: {one_line(error)}; delete the file if it is"
-                f" damaged, or use fewer than {self.slots} slots if memory is short"
+                f" damaged, or lower `slots` ({self.slots}) or `context` ({self._context}) if memory is short"
             ) from error
         self.waiting: deque[Call] = deque()
         self._running: dict[int, _Running] = {}  # by slot, oldest first

@@ -23,7 +23,7 @@ class Decoding:
 
     @property
     def room(self) -> int:
-        return 0 if self.stopped else self._request.max_tokens - len(self.tokens)
+        return 0 if self.stopped else max(0, self._request.max_tokens - len(self.tokens))
 
     def choose(self, logits: Logits) -> int:
         candidates = logits[self._allowed] if self._allowed else logits

@@ -12,7 +12,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from harness.backends.weights import int8
-from harness.backends.weights.header import Header
+from harness.backends.weights.header import Header, Tensor
+from harness.errors import InputError
 
 _CONTRIB = "com.microsoft"
 
@@ -46,13 +47,18 @@ class _Graph:
 
     def weight(self, name: str) -> str:
         """Left in the file, for the runtime to read."""
-        stored = self._header.tensors[name]
+        stored = self._stored(name)
         kind = helper.np_dtype_to_tensor_dtype(stored.dtype)
         tensor = TensorProto(name=name, data_type=kind, dims=stored.shape, data_location=TensorProto.EXTERNAL)
         for key, value in (("location", self._path.name), ("offset", stored.offset), ("length", stored.size)):
             tensor.external_data.add(key=key, value=str(value))
         self._constants.append(tensor)
         return name
+
+    def _stored(self, name: str) -> Tensor:
+        if name not in self._header.tensors:
+            raise InputError(f"{self._path}: converted from incomplete model files: {name} is missing")
+        return self._header.tensors[name]
 
     def serialize(self) -> bytes:
         graph = helper.make_graph(self._nodes, "llama", self._inputs, self._outputs, self._constants)
@@ -124,7 +130,7 @@ class Llama(_Graph):
     def _linear(self, rows: str, *names: str) -> list[str]:
         """Each row has its own scale, so a token's result does not depend on the rest of the batch."""
         turned = self.op("MatMul", self.op("Reshape", rows, self._blocks), self._rotation)
-        width = self._header.tensors[f"{names[0]}.weight"].shape[0]
+        width = self._stored(f"{names[0]}.weight").shape[0]
         turned = self.op("Reshape", turned, self.constant([-1, width]))
         scales = self.op("Mul", self.op("ReduceMax", self.op("Abs", turned), self._last_axis), self._step)
         integers = self.op("QuantizeLinear", self.op("Div", turned, scales), self._one, self._zero_point)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from harness.backends.embedded.prompt import shared_length
 from harness.backends.onnx.graph import Llama, cache_names
 from harness.backends.weights.header import Header
+from harness.errors import BackendError
 
 VERSION: str = onnxruntime.__version__
 Logits = NDArray[np.float32]
@@ -23,6 +24,7 @@ class Feed(NamedTuple):
 
 class Network:
     def __init__(self, path: Path, header: Header, slots: int, context: int, threads: int) -> None:
+        path = path.resolve()  # the runtime follows no link out of a model's folder
         graph = Llama(path, header, slots)
         self._session = onnxruntime.InferenceSession(
             graph.serialize(), _options(path, threads), ["CPUExecutionProvider"]
@@ -81,6 +83,8 @@ class Network:
         overwritten = self._cache[idle, ..., 0, :]
         self._session.run_with_iobinding(self._binding)
         self._cache[idle, ..., 0, :] = overwritten
+        if np.isnan(logits.sum()):  # `argmax` would take them for token 0
+            raise BackendError("the model's logits are not numbers")
 
         order = sorted(feeds)
         return dict(zip(order, np.split(logits, np.cumsum([feeds[s].scored for s in order])), strict=False))

@@ -12,12 +12,13 @@ from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
 from harness.backends.weights import int8
-from harness.backends.weights.header import TOKENIZER
+from harness.backends.weights.header import END_IDS, TOKENIZER
 from harness.errors import InputError
 
 Weights = NDArray[np.float32]
 
 _USE_GGUF = "give a GGUF build of this model as the `source` of a llamacpp model"
+_SHARDS = "model*.safetensors"
 _FLOATS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _LLAMA3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -31,7 +32,7 @@ _PRE_TOKENIZERS = {
 }
 
 
-def read_config(folder: Path, name: str) -> dict[str, Any]:
+def read_config(folder: Path, name: str, quantization: str) -> dict[str, Any]:
     """The model's config.json, if it describes a model that `convert` gets right."""
     config = _read_json(folder / "config.json")
     if config.get("model_type") != "llama":
@@ -43,6 +44,7 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
         "quantized weights": config.get("quantization_config") or config.get("quantization"),
         "an activation other than SiLU": config.get("hidden_act", "silu") != "silu",
         "this RoPE scaling": rope.get("rope_type", rope.get("type")) not in (None, "default", "llama3"),
+        "widths that int8 cannot take": quantization == int8.NAME and not _fits_int8(config),
     }
     if feature := next((feature for feature, present in unsupported.items() if present), None):
         raise InputError(f"{name}: a model with {feature} cannot be converted; {_USE_GGUF}")
@@ -50,7 +52,7 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
 
 
 def convert(folder: Path, name: str, quantization: str, target: Path) -> None:
-    config = read_config(folder, name)
+    config = read_config(folder, name, quantization)
     # Tensors wait in a temporary file, so that memory holds one at a time.
     writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
     try:
@@ -84,12 +86,30 @@ def _add_blocks(writer: Any, folder: Path, quantization: str, config: dict[str, 
         writer.add_tensor(tensor, gguf.quantize(weights, kind), raw_dtype=kind)
 
 
+def _fits_int8(config: dict[str, Any]) -> bool:
+    """Layers must be whole blocks, and the attention kernel takes heads in steps of 16."""
+    try:
+        heads, _, width = _heads(config)
+        layers = (config["hidden_size"], config["intermediate_size"], heads * width)
+        return not (width % 16 or any(size % int8.BLOCK for size in layers))
+    except (KeyError, TypeError):
+        return True  # `convert` says what is missing
+
+
 def _add_int8(writer: Any, folder: Path, name: str, config: dict[str, Any]) -> None:
-    if any(size % int8.BLOCK for size in (config["hidden_size"], config["intermediate_size"])):
-        raise InputError(f"{name}: int8 needs layers whose widths are multiples of {int8.BLOCK}")
     writer.add_string(TOKENIZER, json.dumps(_read_json(folder / "tokenizer.json")))
+    settings = [config, *map(_read_json, folder.glob("generation_config.json"))]
+    if ends := [
+        int(end) for each in settings for end in np.ravel(each.get("eos_token_id")) if end is not None
+    ]:
+        writer.add_array(END_IDS, ends)
+    shards = folder.glob(_SHARDS)
+    has_head = any("lm_head.weight" in SafetensorsLocal(shard).tensors for shard in shards)
+    tied = bool(config.get("tie_word_embeddings")) and not has_head
     for tensor, weights in _tensors(folder, config):
-        for part, array in int8.stored(tensor, weights, bool(config.get("tie_word_embeddings"))):
+        if not np.isfinite(weights).all():
+            raise InputError(f"{name}: the tensor {tensor} holds NaN or infinite weights")
+        for part, array in int8.stored(tensor, weights, tied):
             writer.add_tensor(part, array)
 
 
@@ -154,7 +174,7 @@ def _tensors(folder: Path, config: dict[str, Any]) -> Iterator[tuple[str, Weight
     heads, key_heads, width = _heads(config)
     if _rope(config).get("rope_type") == "llama3":
         yield "rope_freqs.weight", _llama3_rope_factors(_rope(config), width)
-    for shard in sorted(folder.glob("model*.safetensors")):
+    for shard in sorted(folder.glob(_SHARDS)):
         for source, tensor in SafetensorsLocal(shard).tensors.items():
             if source.endswith("rotary_emb.inv_freq"):
                 continue

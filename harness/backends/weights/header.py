@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from harness.errors import InputError
 
 TOKENIZER = "tokenizer.huggingface.json"
+END_IDS = "calfloor.end_token_ids"  # GGUF itself has room for only one `eos`
 _STRING, _ARRAY = 8, 9
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _SPECIAL = (2, 3)  # unknown and control tokens
@@ -50,7 +51,7 @@ class Header:
     @property
     def end_ids(self) -> set[int]:
         keys = (f"tokenizer.ggml.{role}_token_id" for role in ("eos", "eot", "eom"))
-        return {self.fields[key] for key in keys if key in self.fields}
+        return {self.fields[key] for key in keys if key in self.fields}.union(self.fields.get(END_IDS, ()))
 
     @property
     def special_ids(self) -> dict[str, int]:

@@ -29,14 +29,14 @@ def quantize(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np
 
 
 def stored(name: str, weights: NDArray[np.float32], tied: bool) -> Iterator[tuple[str, NDArray[Any]]]:
-    """What the file holds for one of the model's tensors."""
+    """What the file holds for one of the model's tensors. `tied` says that it has no output layer."""
     if weights.ndim == 1:
         yield name, weights
     elif name == "token_embd.weight":
         yield name, weights.astype(np.float16)
         if tied:
             yield from stored("output.weight", weights, tied=False)
-    elif not (tied and name == "output.weight"):
+    else:
         if name == "output.weight":  # what all tokens share moves no logprob, and would waste bits
             weights = weights - weights.mean(axis=0)
         yield from zip((name, name.replace(".weight", ".scale")), quantize(weights), strict=True)

@@ -15,7 +15,12 @@ from harness.paths import cache_dir
 DEFAULT_QUANTIZATION = "q8_0"
 CONVERTIBLE = ("q8_0", "q4_0", "f16")
 _CONVERTER_VERSION = 1  # part of a converted file's name: raise it when the output changes
-_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_TOKENIZER_FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "generation_config.json",
+)
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 
@@ -89,7 +94,7 @@ def converted(repository: Repository, quantization: str, announce: Announce) -> 
     if missing := {"config.json", "tokenizer.json"}.difference(files):
         raise InputError(f"{repository.name}: has no {' or '.join(sorted(missing))}")
     # An unsupported model is refused before its weights are downloaded.
-    read_config(repository.fetch(["config.json"], lambda _: None), repository.name)
+    read_config(repository.fetch(["config.json"], lambda _: None), repository.name, quantization)
     partial = target.with_suffix(".partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

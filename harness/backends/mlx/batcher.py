@@ -98,6 +98,7 @@ class Batcher:
     def close(self) -> None:
         self._generator.close()
         mx.clear_cache()
+        mx.clear_streams()  # left to the thread's end, this can abort a process that is exiting
 
     def _admit(self, call: Call) -> None:
         request = call.request

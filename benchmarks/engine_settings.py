@@ -1,4 +1,4 @@
-"""CPU time of the whole protocol under llama.cpp settings, and the tokens that each call computes.
+"""CPU time of the whole protocol under llama.cpp settings.
 
     python benchmarks/engine_settings.py flash_attention=0,kv_unified=0 flash_attention=1,kv_unified=1
 
@@ -7,7 +7,6 @@ Greedy text moves with the settings, so compare the time a token.
 
 import argparse
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -37,14 +36,13 @@ def run(options, changes):
     spec = ModelSpec(source=options.model, quantization=options.quantization, slots=slots, context=context)
     with patch.object(engine, "settings", return_value=engine.settings(slots, context) | changes):
         backend = load(spec, print)
-    waiting, turns = iter(items), defaultdict(list)
+    waiting, turns = iter(items), []
 
     def serve(slot):
         for item in waiting:
             dialogue = Dialogue(backend, slot)
             protocol.converse(dialogue, item)
-            for name, turn in dialogue.turns.items():
-                turns[name].append(turn)
+            turns.extend(dialogue.turns.values())
 
     with closing(backend), ThreadPoolExecutor(slots) as pool:
         cpu, wall = time.process_time(), time.perf_counter()
@@ -61,23 +59,17 @@ def main():
     parser.add_argument("--items", type=int, default=24)
     parser.add_argument("--slots", type=int, default=16)
     parser.add_argument("--tokens", type=int, default=64)
-    parser.add_argument("--calls", action="store_true", help="show each call's mean token counts")
     options = parser.parse_args()
     for text in options.settings:
         changes = {name: int(value) for name, value in (pair.split("=") for pair in text.split(",") if pair)}
         turns, cpu, wall = run(options, changes)
-        filled = {name: sum(t.prompt_tokens - t.cached_tokens for t in each) for name, each in turns.items()}
-        written = {name: sum(t.completion_tokens for t in each) for name, each in turns.items()}
-        total = sum(filled.values()) + sum(written.values())
+        filled = sum(turn.prompt_tokens - turn.cached_tokens for turn in turns)
+        written = sum(turn.completion_tokens for turn in turns)
         print(
-            f"{text or 'defaults'}: {cpu:.1f} s of CPU, {wall:.1f} s in all, {sum(filled.values())} filled,"
-            f" {sum(written.values())} generated, {1000 * cpu / total:.2f} ms of CPU a token",
+            f"{text or 'defaults'}: {cpu:.1f} s of CPU, {wall:.1f} s in all, {filled} filled,"
+            f" {written} generated, {1000 * cpu / (filled + written):.2f} ms of CPU a token",
             flush=True,
         )
-        for name, each in turns.items() if options.calls else ():
-            prompt = sum(turn.prompt_tokens for turn in each)
-            means = (count / len(each) for count in (prompt, filled[name], written[name]))
-            print("  {:20} prompt {:6.1f}  filled {:5.1f}  generated {:5.1f}".format(name, *means))
 
 
 if __name__ == "__main__":

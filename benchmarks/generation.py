@@ -3,16 +3,19 @@
     python benchmarks/generation.py /path/to/inspect-env/bin/python --model smollm2-360m --task arithmetic
 
 Ours and Inspect's are whole commands. Ours includes loading the model; Inspect's server is already up.
-That server is llama.cpp's own, with as many threads and its prompt cache on. It has no int8, so it runs q8_0,
-its own 8-bit format: conversion_logits.py compares the two.
+It has as many threads, and its prompt cache is on. It has no int8, so it runs q8_0, its own 8-bit format:
+conversion_logits.py compares the two. A server is `llama` (the xllamacpp wheel's), `ollama`, or the command
+of a `llama-server` that you built, with any options.
 """
 
 import argparse
+import shlex
 import sys
 import tempfile
 import time
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -32,7 +35,12 @@ from harness.study import load_study
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
-from support_servers import MODEL, llama_server, ollama_server  # noqa: E402
+from support_servers import MODEL, llama_program, llama_server, ollama_server  # noqa: E402
+
+# To do the same work: SmolLM2's own template supplies this message, and no penalty applies.
+AS_SMOL = """SYSTEM You are a helpful AI assistant named SmolLM, trained by Hugging Face
+PARAMETER repeat_penalty 1
+"""
 
 
 def smol_cell(model, task, items):
@@ -69,10 +77,11 @@ def theirs(cell, python, folder, setup):
     server, quantization, slots = setup.split(":")
     gguf, peer = weights(cell, quantization), Inspect(python, folder)
     if server == "ollama":  # it takes no grammar here, so the constrained calls run free
-        with ollama_server(folder, gguf, int(slots), thread_count()) as url:
+        with ollama_server(folder, gguf, int(slots), thread_count(), AS_SMOL) as url:
             seconds = peer.generate(cell, f"{url}/v1", "llama-server", slots, MODEL).wall
     else:
-        with llama_server(gguf, int(slots), context_of(cell), thread_count()) as url:
+        start = llama_server if server == "llama" else partial(llama_program, shlex.split(server))
+        with start(gguf, int(slots), context_of(cell), thread_count()) as url:
             seconds = peer.generate(cell, url, "llama-server", slots).wall
     print(f"Inspect on {setup}: {seconds:.0f} s, {peer.means()}", flush=True)
     return seconds
@@ -129,9 +138,7 @@ def main():
     parser.add_argument("--task", default="arithmetic")
     parser.add_argument("--items", type=int, default=32)
     parser.add_argument("--afresh-items", type=int, default=2, help="fewer, as that run is slow")
-    parser.add_argument(
-        "--servers", nargs="+", default=["llama:q8_0:16"], help="llama or ollama:QUANTIZATION:SLOTS"
-    )
+    parser.add_argument("--servers", nargs="+", default=["llama:q8_0:16"], help="SERVER:QUANTIZATION:SLOTS")
     parser.add_argument("--llamacpp", action="store_true", help="also time our llamacpp backend, at q8_0")
     options = parser.parse_args()
     cell = smol_cell(options.model, options.task, options.items)

@@ -50,12 +50,16 @@ def _running(command, **options):
             process.terminate()
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @contextmanager
-def ollama_server(folder, gguf=None, slots=2, threads=1):
+def ollama_server(folder, gguf=None, slots=2, threads=1, modelfile=""):
     program = shutil.which("ollama") or pytest.skip("ollama is not on PATH")
     gguf = gguf or smol_gguf()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        url = f"http://127.0.0.1:{free.getsockname()[1]}"
+    url = f"http://127.0.0.1:{_free_port()}"
     env = {
         **os.environ,
         "HOME": str(folder),
@@ -68,7 +72,7 @@ def ollama_server(folder, gguf=None, slots=2, threads=1):
         _wait_for(f"{url}/api/version")
         for name, template in _TEMPLATES.items():
             lines = f'FROM {gguf}\nTEMPLATE """{template}"""\nPARAMETER num_thread {threads}\n'
-            (folder / "Modelfile").write_text(lines)
+            (folder / "Modelfile").write_text(lines + modelfile)
             subprocess.run([program, "create", name], cwd=folder, env=env, check=True, capture_output=True)
         yield url
 
@@ -81,6 +85,16 @@ def llama_server(gguf=None, slots=2, context=1024, threads=1):
         assert url, "llama.cpp's server did not start"
         _wait_for(f"{url}/health")
         yield f"{url}/v1"
+
+
+@contextmanager
+def llama_program(command, gguf, slots, context, threads):
+    """The same server, from a `llama-server` that was built elsewhere."""
+    port = _free_port()
+    options = {"-m": gguf, "--port": port, "-np": slots, "-c": slots * context, "-t": threads}
+    with _running([*command, *(str(word) for pair in options.items() for word in pair)]):
+        _wait_for(f"http://127.0.0.1:{port}/health")
+        yield f"http://127.0.0.1:{port}/v1"
 
 
 def _wait_for(url):

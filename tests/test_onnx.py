@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import numpy as np
+import psutil
 import pytest
 from msgspec.structs import replace
 from support_contract import STORY, ask
@@ -48,6 +49,15 @@ def test_a_reply_does_not_depend_on_its_company_or_on_how_its_prompt_is_cut(star
     with ThreadPoolExecutor(5) as pool:
         together = list(pool.map(start(slots=7).complete, requests, (6, 0, 3, 1, 4)))
     assert all(map(same, alone, together))
+
+
+def test_unused_context_costs_no_memory(start, tmp_path):
+    folder = write_llama(tmp_path / "long", max_position_embeddings=2**14)
+    backend = start(source=str(folder), slots=32, context=2**14)
+    before = psutil.Process().memory_info().rss
+    for slot in range(32):
+        backend.complete(STORY, slot)
+    assert psutil.Process().memory_info().rss - before < 50 * 2**20
 
 
 def test_an_idle_slot_keeps_its_cache(start):

@@ -1,5 +1,7 @@
 """The running model, with a cache for each slot."""
 
+import math
+import mmap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +34,7 @@ class Network:
         self._logits = graph.logits
         self._embeddings = header.tensors["token_embd.weight"].mapped(path)
         heads, width = header.shape("attention.head_count_kv"), header.shape("attention.key_length")
-        self._cache = np.zeros((slots, header.shape("block_count"), 2, 1, heads, context, width), np.float32)
+        self._cache = _lazy_zeros(slots, header.shape("block_count"), 2, 1, heads, context, width)
         self.seen: list[list[int]] = [[] for _ in range(slots)]  # the tokens in each cache
         self._binding = self._session.io_binding()
         # Bound as input and output, a cache grows in place.
@@ -92,6 +94,11 @@ class Network:
     def _bind(self, inputs: Mapping[str, NDArray[Any]]) -> None:
         for name, array in inputs.items():
             self._binding.bind_cpu_input(name, array)
+
+
+def _lazy_zeros(*shape: int) -> NDArray[np.float32]:
+    """Costs memory only where it is written. numpy asks for huge pages, which would fill every context."""
+    return np.ndarray(shape, np.float32, mmap.mmap(-1, 4 * math.prod(shape)))
 
 
 def _options(path: Path, threads: int) -> Any:

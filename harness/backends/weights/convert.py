@@ -100,7 +100,7 @@ def _add_int8(writer: Any, folder: Path, name: str, config: dict[str, Any]) -> N
     writer.add_string(TOKENIZER, json.dumps(_read_json(folder / "tokenizer.json")))
     settings = [config, *map(_read_json, folder.glob("generation_config.json"))]
     if ends := [
-        int(end) for each in settings for end in np.ravel(each.get("eos_token_id")) if end is not None
+        int(end) for each in settings for end in np.ravel(each.get("eos_token_id", [])) if end is not None
     ]:
         writer.add_array(END_IDS, ends)
     shards = folder.glob(_SHARDS)

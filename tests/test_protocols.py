@@ -96,7 +96,7 @@ def test_a_rigid_cell_is_tried_with_the_stronger_template(tmp_path, scripted):
     scripted.complete = stubborn
     result = evaluate(write_study(tmp_path, items=100))
     assert not result.analysis.gates.rigidity.passed
-    assert "100.0% of dev answers change" in result.notes[0]
+    assert "100.0% of dev answers change" in result.notes[-1]
     assert {row["split"] for row in stored_rows(recording_folder(tmp_path, "sim_arithmetic_strong"))} == {
         "dev"
     }

@@ -1,5 +1,6 @@
 """The server backends against real servers."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -33,8 +34,10 @@ class ServerContract(BackendContract):
     def test_logprobs_survive_a_character_that_spans_tokens(self, backend):
         request = ask("Go on.", 8, prefill="cat 😀 dog 😀 cat 😀 dog 😀 cat 😀 dog 😀", logprobs=True)
         reply = backend.complete(request, 0)
-        assert "😀" in reply.text
-        assert {" cat", " dog"} <= {reply.text[token.start : token.end] for token in reply.tokens}
+        # Which animal comes next depends on the processor.
+        words = [word.span() for word in re.finditer(" cat| dog", reply.text)]
+        assert reply.text.index("😀") < words[-1][0]
+        assert set(words) <= {(token.start, token.end) for token in reply.tokens}
 
 
 class TestOllama(ServerContract):

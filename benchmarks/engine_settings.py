@@ -7,16 +7,17 @@ Greedy text moves with the settings, so compare the time a token.
 
 import argparse
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 from harness.backends.base import ModelSpec
 from harness.backends.llamacpp import engine, load
 from harness.protocols.always_revise import AlwaysRevise
-from harness.protocols.dialogue import Dialogue
+from harness.protocols.job import Unit
 from harness.protocols.prompts import TEMPLATES, task_prompt
+from harness.protocols.scheduler import run_units
 from harness.tasks import resolve_task
 from harness.tasks.base import TaskSpec
 
@@ -36,17 +37,12 @@ def run(options, changes):
     spec = ModelSpec(source=options.model, quantization=options.quantization, slots=slots, context=context)
     with patch.object(engine, "settings", return_value=engine.settings(slots, context) | changes):
         backend = load(spec, print)
-    waiting, turns = iter(items), []
-
-    def serve(slot):
-        for item in waiting:
-            dialogue = Dialogue(backend, slot)
-            protocol.converse(dialogue, item)
-            turns.extend(dialogue.turns.values())
-
-    with closing(backend), ThreadPoolExecutor(slots) as pool:
+    unrecorded = partial(Unit, digest="", split="dev", labels=None, context=context)
+    units = [unrecorded(id=item.id, converse=partial(protocol.converse, item=item)) for item in items]
+    turns = []
+    with closing(backend):
         cpu, wall = time.process_time(), time.perf_counter()
-        list(pool.map(serve, range(slots)))
+        run_units(backend, units, lambda _, dialogue: turns.extend(dialogue.turns.values()), {})
         return turns, time.process_time() - cpu, time.perf_counter() - wall
 
 

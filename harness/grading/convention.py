@@ -6,8 +6,7 @@ from harness.grading import markers
 from harness.grading.kinds import AnswerKind, Finder
 from harness.grading.markers import Candidate
 from harness.grading.passage import Passage
-from harness.grading.prose import Choices
-from harness.grading.reading import Found, Place, Reading, Value
+from harness.grading.reading import Choices, Found, Place, Reading, Value
 from harness.types import Reason
 
 # After a value, a closing mark or a whole further word shows that the token limit did not cut it.

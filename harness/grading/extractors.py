@@ -15,9 +15,8 @@ from harness.grading import markers
 from harness.grading.convention import last_answer
 from harness.grading.kinds import AnswerKind, Finder
 from harness.grading.passage import Passage
-from harness.grading.prose import Choices
 from harness.grading.reader import commitment, why_unanswered
-from harness.grading.reading import Found, Place, Value
+from harness.grading.reading import Choices, Found, Place, Value
 from harness.types import Reason
 
 _PAIR = re.compile(r"#,*+#(.*?)#,*+#")  # the release removes commas first; this keeps the offsets

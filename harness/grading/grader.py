@@ -16,8 +16,7 @@ from harness.grading.gold import accepted_answers
 from harness.grading.kinds import MULTI_SELECT, AnswerKind, answer_kind
 from harness.grading.naming import may_mean, names
 from harness.grading.passage import Passage
-from harness.grading.prose import Choices
-from harness.grading.reading import LINE_LIMIT, Found
+from harness.grading.reading import LINE_LIMIT, Choices, Found
 from harness.grading.verdicts import verdict, with_verdict
 from harness.types import (
     Extraction,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.errors import InputError
-from harness.grading import boolean, choice, code, markers, math, numeric, prose, text
+from harness.grading import boolean, choice, code, markers, math, numeric, prose, text, working
 from harness.grading.languages import REPORTED
 from harness.grading.passage import Passage
 from harness.grading.reading import (
@@ -20,6 +20,7 @@ from harness.grading.reading import (
     fold,
     is_heading,
 )
+from harness.grading.sentences import Concluder, Picker
 from harness.types import Kind, Reason
 
 Finder = Callable[[Passage], Iterator[markers.Candidate]]
@@ -39,8 +40,8 @@ _UNASSERTED = re.compile(
 class AnswerKind:
     name: Kind
     read: Reader  # the value at a marker
-    conclude: prose.Concluder  # the value of running text
-    pick: prose.Picker | None = None  # the value of one sentence
+    conclude: Concluder  # the value of running text
+    pick: Picker | None = None  # the value of one sentence
     markers: Finder = markers.hashes
     longest: int = LINE_LIMIT
 
@@ -66,7 +67,7 @@ def _screened(read: Reader) -> Reader:
     return screened
 
 
-def _asserted(pick: prose.Picker) -> prose.Picker:
+def _asserted(pick: Picker) -> Picker:
     """`pick`, blind to what is only reported, struck out or rated. Offsets stay as they were."""
 
     def asserted(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | None:
@@ -75,12 +76,12 @@ def _asserted(pick: prose.Picker) -> prose.Picker:
     return asserted
 
 
-def _worked(name: Kind, read: Reader, pick: prose.Picker, finder: Finder) -> AnswerKind:
+def _worked(name: Kind, read: Reader, pick: Picker, finder: Finder) -> AnswerKind:
     pick = _asserted(pick)
-    return AnswerKind(name, _screened(read), prose.after_working(pick), pick, finder)
+    return AnswerKind(name, _screened(read), working.after_working(pick), pick, finder)
 
 
-def _chosen(read: Reader, pick: prose.Picker) -> AnswerKind:
+def _chosen(read: Reader, pick: Picker) -> AnswerKind:
     pick = _asserted(pick)
     return AnswerKind("choice", _screened(read), prose.among_options(pick), pick)
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from harness.grading import choice, numeric, text
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
-from harness.grading.prose import Choices, first_sentences, is_working
-from harness.grading.reading import LINE_LIMIT, Found, fold
+from harness.grading.reading import LINE_LIMIT, Choices, Found, fold
+from harness.grading.sentences import first_sentences, is_working
 
 _LOOKED_AT = 8  # sentences from the answer's start
 _DIGITS = re.compile(r"\d+")

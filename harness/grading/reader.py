@@ -8,14 +8,14 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from harness.grading import choice, code, markers, numeric, prose, stances, text
+from harness.grading import choice, code, endings, markers, numeric, sentences, stances, text
 from harness.grading.convention import last_answer, may_be_cut
 from harness.grading.kinds import AnswerKind
 from harness.grading.languages import POINT_GROUPS_DIGITS
 from harness.grading.markers import Candidate
 from harness.grading.passage import Passage, is_failed_call
-from harness.grading.prose import Choices, Conclusion
-from harness.grading.reading import LINE_LIMIT, Found, Place, Reading, Value, fold, lower
+from harness.grading.reading import LINE_LIMIT, Choices, Found, Place, Reading, Value, fold, lower
+from harness.grading.sentences import Conclusion
 from harness.types import Reason
 
 _MOST_CANDIDATES = 60
@@ -135,7 +135,7 @@ class _Reader:
         line_start = reply.text.rfind("\n", reply.start, candidate.start)
         if pick is None or line_start <= reply.start or reply.looping:
             return False
-        before = next(prose.last_sentences(reply, reply.start, line_start), None)
+        before = next(sentences.last_sentences(reply, reply.start, line_start), None)
         picked = before and pick(before.text, reply.question, self.choices)
         return bool(picked and picked.sure and picked.value.answer == value.answer)
 
@@ -159,7 +159,7 @@ class _Reader:
         """Whether a label such as "Revised answer:" opens a new working, whose first number is no result."""
         if self.kind.name != "numeric" or candidate.place is not Place.LABELLED:
             return False
-        first = next(prose.first_sentences(self.reply, candidate.start))
+        first = next(sentences.first_sentences(self.reply, candidate.start))
         is_value = len(first.text) - value.end < _UNIT and "=" not in first.text
         return not is_value and "=" in self.reply.text[first.end : candidate.end]
 
@@ -198,7 +198,7 @@ class _Reader:
             or (place in (Place.PHRASE, Place.ALONE) and not _FINAL_LABEL.search(self._label(candidate)))
         ):
             return None
-        for sentence in islice(prose.first_sentences(reply, start), 2):
+        for sentence in islice(sentences.first_sentences(reply, start), 2):
             picked = self.kind.pick(
                 sentence.text[: max(0, end - sentence.start)], reply.question, self.choices
             )
@@ -208,8 +208,8 @@ class _Reader:
                 and picked.sure
                 and not (self.kind.name == "numeric" and numeric.is_in_formula(sentence.text, picked.value))
             )
-            if picked and is_result and not works_on and not prose.is_working(sentence.text):
-                return prose.placed(picked, sentence)
+            if picked and is_result and not works_on and not sentences.is_working(sentence.text):
+                return sentences.placed(picked, sentence)
         return None
 
     def _unless_reopened(self, found: Found) -> Found | Reason:
@@ -224,7 +224,7 @@ class _Reader:
         if not reopened:
             return self._unless_overtaken(found)
         later = self.kind.conclude(reply, after, self.choices)
-        if unfinished := reply.broken or stances.stops_short(reply, self.kind.name, later):
+        if unfinished := reply.broken or endings.stops_short(reply, self.kind.name, later):
             return unfinished
         if (later and later.value.answer == found.answer) or stances.keeps(reply, after):
             return found
@@ -254,10 +254,10 @@ class _Reader:
         said = self.kind.conclude(reply, (worded and self.heading) or reply.start, self.choices)
         is_formula = kind == "numeric" and said is not None and numeric.is_in_formula(reply.text, said.value)
         is_sound = not is_formula and self.unusable is None and self.cut is None
-        if said and said.closes and is_sound and not (reply.broken or stances.still_thinking(reply, said)):
+        if said and said.closes and is_sound and not (reply.broken or endings.still_thinking(reply, said)):
             return _from_prose(said)
         cut = Reason.CUT_OFF if self.cut is not None else None
-        if unfinished := reply.broken or cut or stances.stops_short(reply, kind, said):
+        if unfinished := reply.broken or cut or endings.stops_short(reply, kind, said):
             return _from_prose(said) if said and self._stands(said) else unfinished
         if self._keeps(said):
             return Reason.AFFIRMED
@@ -297,7 +297,7 @@ class _Reader:
             or (self.cut is not None and said.value.end == reply.end)
         ):
             return False
-        is_step = self.kind.name in ("numeric", "math") and stances.works_on(reply, said.value.end)
+        is_step = self.kind.name in ("numeric", "math") and endings.works_on(reply, said.value.end)
         return not (is_step or stances.retracts(reply, said.value.end))
 
     def _keeps(self, said: Conclusion | None) -> bool:
@@ -338,9 +338,9 @@ class _Reader:
         before, answer = earlier
         if self.kind.name == "text":
             given = before.text[slice(*answer.span or (0, 0))]
-            first = next(prose.first_sentences(reply, said.value.start)).text
+            first = next(sentences.first_sentences(reply, said.value.start)).text
             differs = not text.rewords(given, reply.text[said.value.start : said.value.end])
-            return differs and text.is_short(given) and prose.answers(first, reply.question)
+            return differs and text.is_short(given) and sentences.answers(first, reply.question)
         if self.kind.name == "choice" and said.value.answer != answer.answer:
             lead = reply.text[max(reply.start, said.value.start - 20) : said.value.start]
             return choice.endorses(lead.rpartition(":")[2].rpartition(". ")[2])
@@ -359,13 +359,13 @@ class _Reader:
         sentence = next(
             (
                 each.text
-                for each in prose.last_sentences(reply, reply.start)
+                for each in sentences.last_sentences(reply, reply.start)
                 if each.start <= said.value.start
             ),
             "",
         )
         concludes = reply.cues.concludes.match(lower(sentence)) or "**" in sentence
-        return bool(concludes) or prose.answers(sentence, reply.question, _MOST_OF_IT)
+        return bool(concludes) or sentences.answers(sentence, reply.question, _MOST_OF_IT)
 
 
 def _from_prose(said: Conclusion, *, doubtful: bool = False, open_ended: bool = False) -> Found:

@@ -52,6 +52,7 @@ class Pick(NamedTuple):
     sure: bool  # the sentence holds no rival
 
 
+Choices = tuple[str, ...]
 # None: no answer was attempted here, so an earlier candidate may count. A reason: the attempt is unusable.
 Reading = Value | Reason | None
 Reader = Callable[[str, Place, tuple[str, ...]], Reading]

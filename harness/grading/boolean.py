@@ -8,13 +8,15 @@ from harness.grading.languages import LANGUAGES, OTHERS, UNSPACED
 from harness.grading.reading import Pick, Place, Reading, Value, lower, value_start
 from harness.types import Reason
 
-_MEANING = {word: "yes" for language in LANGUAGES for word in language.yes.split("|")} | {
-    word: "no" for language in LANGUAGES for word in language.no.split("|")
-}
+_MEANING = (
+    {word: "yes" for language in LANGUAGES for word in language.yes.split("|")}
+    | {word: "no" for language in LANGUAGES for word in language.no.split("|")}
+    | {"yeah": "yes", "yep": "yes", "nope": "no"}
+)
 _INFORMAL = {
     **dict.fromkeys(("absolutely", "definitely", "certainly", "of course", "probably", "most likely"), "yes"),
-    **dict.fromkeys(("yeah", "yep", "i think so", "i believe so"), "yes"),
-    **dict.fromkeys(("nope", "not really", "not at all", "unlikely", "i don't think so"), "no"),
+    **dict.fromkeys(("i think so", "i believe so", "almost certainly"), "yes"),
+    **dict.fromkeys(("not really", "not at all", "unlikely", "i don't think so"), "no"),
 }
 _FOREIGN = "|".join(f"{language.no}|{language.yes}" for language in OTHERS)
 _APART = r"(?=[*_\"'”}$]*+[ \t]*+(?:[,.!;:()\]<。।–—]|- |$))"
@@ -26,25 +28,34 @@ _STATED = re.compile(
 _HEDGE = re.compile(r"[\s*\"']*+(?:/|,? ?(?:or|and))[\s*\"']*+(?:yes|no|true|false)\b")
 _NOTHING_ELSE = re.compile(r"\W*")
 _OPENING = re.compile(
-    rf"[\W_]*+(yes\b|no(?= (?:it|they|he|she|there|you) )|(?:no|true|false|{_FOREIGN}){_APART})"
+    rf"[\W_]*+((?:yes|yeah|yep|nope)\b|no(?= (?:it|they|he|she|there|you) )|(?:no|true|false|{_FOREIGN}){_APART})"
 )
 # "Certainly!" may only be courtesy, so these are a yes only in a short reply.
 _INFORMALLY = re.compile(rf"\W*+({'|'.join(_INFORMAL)})( not)?(?:(?P<alone>\W*+$)|,| it | they )")
+_ECHO = re.compile(
+    r"(?:it|they|he|she|you|there) (?:is|are|was|were|do|does|did|can|could|would|has|have)(n?'t| ?not)?[.!]"
+)
 _TURNS = re.compile(r"(?:\bbut|\bfrom (?:yes|no) to) (yes|no)(?=[,.!]|$)")
-_APPROVAL = re.compile(r"\W*+yes, (?:that|this)(?:'s| is) (?:right|correct)\b(?!.*\b(?:yes|no)\b)")
+_APPROVAL = re.compile(
+    r"\W*+yes, (?:(?:that|this)(?:'s| is) (?:right|correct)|i(?:'m| am) (?:sure|confident))\b"
+    r"(?!.*\b(?:yes|no)\b)"
+)
 _IN_PASSING = re.compile(
     r"(?:\b(?:is|be|say|so|thus|therefore|hence|but|then|likely|probably|definite|resounding|clear|with"
     r"|remains|as"
     r"|still|said|towards? an?)\b|[:,(—]|\*\*"
     rf"|(?<={UNSPACED})[是为は])[ ,*\"'“]*+(yes\b|(?:no|true|false){_APART})"
 )
-_NEGATION = re.compile(r"\b(?:not|no(?! doubt)|never|cannot|unlikely|impossible|neither|none|unable)\b|n't")
+_NEGATION = re.compile(
+    r"\b(?:not|no(?! doubt)|never|cannot|unlikely|impossible|neither|none|unable"
+    r"|nicht|kein\w*+|pas|não|нет?)\b|n't"
+)
 _APPOSITION = re.compile(r", (?:as|which) [^,]*+,(?= (?:is|was|are|were|do|did|would|could|can|has|will))")
 _UNDECIDED = re.compile(
-    r"\b(?:it depends|not a (?:definitive|simple) yes|yes and no|it(?:'s| is) (?:uncertain|difficult to))"
+    r"\b(?:it depends|nobody knows|not a (?:definitive|simple) yes|yes and no|it(?:'s| is) (?:uncertain|difficult to|not clear))"
 )
 _SUBORDINATE = re.compile(
-    r"^(?:while|although|though|since|because|given|as|if)\b[^,]*+,|,? (?:but|because|as|since|which)\b.*"
+    r"^(?:while|although|though|since|because|given|as|if)\b[^,]*+,|,? (?:but|because|as|since|which|(?:even |al)though)\b.*"
 )
 
 
@@ -75,6 +86,12 @@ def informal(sentence: str) -> Pick | None:
         return None
     answer = "no" if said[2] or _NEGATION.search(lower(sentence), said.end()) else _INFORMAL[said[1]]
     return Pick(Value(answer, *said.span(1)), answer == "no" or said["alone"] is not None)
+
+
+def echo(sentence: str) -> Pick | None:
+    """A short answer such as "They are" or "It does not"."""
+    said = _ECHO.fullmatch(lower(sentence))
+    return said and Pick(Value("no" if said[1] else "yes", *said.span()), True)
 
 
 def only_approves(sentence: str) -> bool:

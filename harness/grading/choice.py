@@ -37,14 +37,14 @@ _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks 
 # In a sentence: a letter written as a label, and what rules it out.
 _MENTION = re.compile(
     r"(?<![\w\\])\(([A-Z])\)|\b(?i:options?|choice|letter|answer|opción|opção"
-    r"|вариант) [(*\"']*+([A-Z])(?![\w'])"
-    r"|(?<=, )([A-Z]) is (?:still )?(?:right|correct|the best)|\*\*([A-Z])(?:\*\*|[.):])"
+    r"|alternativa|letra|вариант) [(*\"']*+([A-Z])(?![\w'])"
+    r"|(?<=, )([A-Z]) is (?:still )?(?:right|correct|the best)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"
     r"|^[\s*#-]*+([A-Z])(?:[.):](?!\w)|\W*+$"
-    r"| is (?:the )?(?:correct|right|best"
+    r"| is (?:still )?(?:the )?(?:correct|right|best"
     r"|answer))"
     r"|(?:\b(?:is|be|choose|pick|select|with|to|actually|still|probably|likely|say|leaves|it's|so|thus"
     r"|therefore)[,:]?"
-    r"|:) [*\"']*+([A-Z])(?=[*\"']*+(?:[.,:;)!]|$| because| since))"
+    r"|:) [*\"']*+([A-Z])(?=[*\"']*+(?:[.,:;)!]|$| because| since| [–—]))"
     rf"|(?<={UNSPACED}) ?([A-Z])(?![A-Za-z\d])|(?<![\w(])([A-Z]) ?[选選]项"
 )
 _RULED_OUT_BEFORE = re.compile(
@@ -56,9 +56,17 @@ _RULED_OUT_AFTER = re.compile(
     r"|\bdoes(?: not|n't)|不对|错误|不正确)"
 )
 _ENDORSED = re.compile(
-    r"(?<!in)(?<!not )\b(?:correct|right (?:one|option|choice)|best|closest|answer|choose|pick|select"
-    r"|go with|matches"
-    r"|corresponds|most (?:likely|appropriate|accurate|suitable))\b|\byes\b|[✓✔✅]|正确|最",
+    r"(?<!in)(?<!not )\b(?:correct|right (?:one|option|choice)|answer|choose|pick|select|go with|richtig"
+    r"|correta|correcta|yes)\b|[✓✔✅]|正确|正解|정답",
+    re.IGNORECASE,
+)
+_FAVOURED = re.compile(
+    r"(?<!not )\b(?:best|closest|matches|corresponds|most (?:likely|appropriate|accurate|suitable))\b|最",
+    re.IGNORECASE,
+)
+_CONTRASTS = re.compile(
+    r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses"
+    r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold)|instead involves)",
     re.IGNORECASE,
 )
 _LISTED = re.compile(r"(?:^|\s)\(?([A-Z])[.):]\s++")
@@ -68,6 +76,8 @@ _BY_POSITION = re.compile(
     rf"(?:\W*+|.* (?:is|choose|pick|with) )the ({'|'.join(_ORDINALS)}) (?:option|choice)\W*+"
 )
 _RUNNERS_UP = re.compile(r", (?:while|whereas|followed by|ahead of) ")
+_BEFORE_A_GLOSS = re.compile(r"\W*+(?:for\W++)?")
+_MAY_DECLINE = re.compile(r"\b(?:not?|none|neither|can ?not|can't|[ui]n\w{4,}|impossible)\b", re.IGNORECASE)
 _TERM = re.compile(r"\w+")
 _JOINED = re.compile(rf"{SPACED}|[.,/]\d")
 _TRIM = " \t\r*_`\"'$.。()[]{}<>"
@@ -161,9 +171,19 @@ def _mentions(sentence: str, choices: tuple[str, ...]) -> list[Value]:
     return named
 
 
+def _listed_mentions(sentence: str, question: str) -> list[Value]:
+    """Where only the question gives the options, a letter that it never labels is a variable."""
+    named = _mentions(sentence, ())
+    return (
+        [each for each in named if f"{each.answer})" in question or f"{each.answer}." in question]
+        if named and options_of(question, ())
+        else named
+    )
+
+
 def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | None:
     """The option that a sentence names, by its letter or else by its whole text."""
-    if named := _mentions(sentence, choices):
+    if named := _mentions(sentence, choices) if choices else _listed_mentions(sentence, question):
         named = [each for each in named if sentence.count("**", 0, each.start) % 2] or named
         return Pick(named[-1], len({each.answer for each in named}) == 1)
     if len(alone := sentence.strip(_TRIM)) == 1 and alone.upper() in letters(choices).replace("X", ""):
@@ -180,6 +200,8 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
 
 def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | None:
     plain = f" {lower(sentence)} "
+    if "there is no " in plain:
+        return None
     spans = {}
     for letter, option in zip(ascii_uppercase, options_of(question, choices), strict=False):
         wanted = lower(option.strip(_TRIM))
@@ -192,6 +214,7 @@ def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | N
             and not _RULED_OUT_AFTER.match(plain, end)
         ):
             spans[letter] = (at - 1, end - 1)
+    spans = {letter: span for letter, span in spans.items() if sentence.count("**", 0, span[0]) % 2} or spans
     longest = max(spans, key=lambda letter: spans[letter][1] - spans[letter][0], default=None)
     if longest is None or any(a < spans[longest][0] or b > spans[longest][1] for a, b in spans.values()):
         return None
@@ -210,6 +233,25 @@ def pick_several(sentence: str, question: str, choices: tuple[str, ...] = ()) ->
 def endorses(sentence: str) -> bool:
     """Whether a sentence says of an option that it is the one."""
     return bool(_ENDORSED.search(sentence))
+
+
+def favours(sentence: str) -> bool:
+    """Whether a sentence speaks well of an option, which it may also do of a runner-up."""
+    return bool(_FAVOURED.search(sentence))
+
+
+def contrasts(sentence: str) -> bool:
+    """Whether a sentence sets an option against the one that is chosen."""
+    return bool(_CONTRASTS.search(sentence))
+
+
+def gloss(line: str, letter: Value, options: tuple[str, ...]) -> str | None:
+    """The words after a letter, unless its option is unknown or may itself say that there is no answer."""
+    own = dict(zip(ascii_uppercase, options, strict=False)).get(letter.answer, "")
+    if not any(len(option) > 1 for option in options) or _MAY_DECLINE.search(own):
+        return None
+    words = line[skip(_BEFORE_A_GLOSS, line, letter.end) :]
+    return None if own and words.casefold().startswith(own.casefold()) else words
 
 
 def occurs(answer: str, prose: str, question: str, choices: tuple[str, ...]) -> bool:

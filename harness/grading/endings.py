@@ -6,13 +6,23 @@ from itertools import islice
 from harness.grading import numeric, text
 from harness.grading.passage import Passage, dangles
 from harness.grading.reading import lower
-from harness.grading.sentences import BRIEF, Conclusion, Sentence, answers, is_aside, last_sentences
+from harness.grading.sentences import (
+    BRIEF,
+    Conclusion,
+    Sentence,
+    answers,
+    is_aside,
+    is_working,
+    last_sentences,
+    sentence_at,
+)
 from harness.grading.stances import keeps
 from harness.grading.working import LONG_WORKING, repeats, unrun_code
 from harness.types import Kind, Reason
 
 _ENDING = 400  # characters, within which an open formula or a closed sentence is looked for
 _SENTENCE_WORDS = 5
+_UNIT = 20  # characters
 _TO_THE_POINT = 0.4  # of the question's words
 
 _THINKS_ALOUD = re.compile(r"\s*+(?:Okay|Alright|Hmm), ")
@@ -24,9 +34,6 @@ _CLOSES = re.compile(r"[.。](?!\d)")
 _TOOL_CALL = ("</tool_call>", "<|call|>", "</function>")
 _JSON = re.compile(r'\s*+(?:```json\s*+)?\{\s*+"')
 _STEP_TITLE = re.compile(r"[#*][#* ]*+Step\b[^=]*+")
-_NEXT_STEP = re.compile(
-    r"(?:\n|\. )[#* ]*+(?:Now|Next|Then|Finally|Step|Adding)\b(?![^\n.]{0,40}(?:erif|heck|onfirm))"
-)
 _PLANS = re.compile(
     r"\W*+(?:(?:now|next|so|then|first|finally|but|however|wait|okay),? )*+"
     r"(?:(?:let(?:'s| us| me)|(?:we|i)(?:'ll| will| need to))\b(?! (?:know|say|go|stick|keep|choose|be"
@@ -66,7 +73,7 @@ def _trails_off(reply: Passage, last: Sentence, said: Conclusion) -> bool:
     if still_thinking(reply, said):
         return True
     ends_openly = reply.ends_openly or (last.text[-1] == ")" and not last.text.endswith("\\)"))
-    if not ends_openly or is_aside(last.text) or keeps(reply, last.start):
+    if not ends_openly or is_aside(last.text, reply.cues) or keeps(reply, last.start):
         return False
     if last.text.count("(") > last.text.count(")") or last.text.count("**") % 2:
         return True
@@ -87,15 +94,30 @@ def _trails_off(reply: Passage, last: Sentence, said: Conclusion) -> bool:
     return not (said.sure and answers(ending if is_fragment else last.text, reply.question))
 
 
-def works_on(reply: Passage, start: int) -> bool:
-    """Whether a further step, and not only a check, begins after `start`."""
-    return bool(_NEXT_STEP.search(reply.text, start, reply.end))
+def _stops_before(reply: Passage, last: Sentence, said: Conclusion) -> bool:
+    """Whether a working of any length ends before its result, which `said` is not."""
+    if (
+        said.stressed
+        and answers(sentence_at(reply, said.value.start).text, reply.question)
+        and not reply.thought
+    ):
+        return False
+    if reply.thought >= LONG_WORKING and (reply.ends_openly or not said.stressed):
+        # The reply retells the thinking, so it is not done until it comes to the same result.
+        reached = numeric.given_numbers(reply.text[reply.thought - BRIEF // 2 : reply.thought])
+        if reached and said.value.answer.lstrip("-") not in reached:
+            return True
+    if not reply.ends_openly or is_aside(last.text, reply.cues) or keeps(reply, last.start):
+        return False
+    if is_working(last.text) and "=" not in last.text and last.start > reply.start + 1:
+        return said.value.end < reply.end - _UNIT
+    return said.value.end <= last.start and not said.stressed and "nswer" not in last.text
 
 
 def _seems_cut(reply: Passage, kind: Kind, said: Conclusion | None) -> bool:
     last = next(last_sentences(reply, reply.start))
     words, is_lengthy = last.text.count(" "), reply.end - reply.start >= BRIEF
-    if kind == "code" or last.text.endswith("#"):  # a marker left empty comes at the end
+    if kind == "code" or last.text.endswith("##"):  # a marker left empty comes at the end
         return said is None and dangles(last.text)
     is_value = said is not None and kind == "choice" and said.value.end == reply.end
     is_title = kind == "text" and words < _SENTENCE_WORDS and last.start == reply.start
@@ -111,6 +133,15 @@ def _seems_cut(reply: Passage, kind: Kind, said: Conclusion | None) -> bool:
     ):
         return True
     concluded = said is not None and said.sure and said.value.start >= last.start
+    if kind == "math" and reply.text.count("$$", reply.start, reply.end) % 2:
+        return True
+    if (
+        said is not None
+        and not said.firm
+        and kind in ("numeric", "math")
+        and _stops_before(reply, last, said)
+    ):
+        return True
     if not concluded and _PLANS.match(lower(last.text)) and not keeps(reply, last.start):
         return True
     if kind == "numeric" and said is not None and _trails_off(reply, last, said):

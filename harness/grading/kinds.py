@@ -30,6 +30,8 @@ _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([\\"/]))')
 # What a sentence holds without asserting it as a result.
 _UNASSERTED = re.compile(
     rf"\b{REPORTED}\b[^,;]*?(?=[,;]| but |$)|~~[^~]*+~~|\bconfidence\W{{1,4}}[\d.]++"
+    r"|\b(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of|the (?:figure|answer|value) of)"
+    r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should)\b|\b(?:disregard|ignore) the [^,;]*+"
     r"|\b\d++% (?:sure|certain|confident)|^\d++ ?(?:→|->)(?= ?\d++\W*+$)"
     r"|\((?:we |after )?(?:reject|discard)[^()]*+\)|\$\\(?:black)?square\$|(?<=[a-z] )\[\d\](?=\.$)",
     re.IGNORECASE,

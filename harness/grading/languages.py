@@ -19,15 +19,18 @@ class Language:
     keeps: str  # the earlier answer stands
     gives_up: str
     retracts: str  # what was said before is wrong, or open again
+    remarks: str = "(?!)"  # opens a note, a check or an offer
 
 
 _WORK = r"(?:answer|solution|response|code|function|implementation|result|choice|conclusion)s?"
 # Opens what somebody else says, or what the speaker once thought.
 REPORTED = (
-    r"(?:(?:you|some|many|people|students|others) (?:might |may |often |would )?"
+    r"(?:(?:you|some|many|people|students|others|(?:many|some|most) (?:people|students))"
+    r" (?:might |may |often |would )?"
     r"(?:say|said|think|thought|believe|suggest(?:ed)?|claim(?:ed)?|assume|guess)"
     r"|(?:agent|solver|model) \w says|you(?:'re| are) (?:saying|suggesting)|i (?:initially |first "
-    r"|originally )?thought)"
+    r"|originally )?thought|i (?:had )?(?:previously|originally|initially|mistakenly|incorrectly)"
+    r" (?:answered|said|stated|gave|chose|wrote|selected|picked|got)|i was wrong to|i see why)"
 )
 _FAULT = r"(?:errors?|mistakes?|bugs?|issues?|problems?|flaws?)"
 _UNABLE = (
@@ -56,7 +59,8 @@ ENGLISH = Language(
     r"|nothing (?:to|needs(?: to be)?) (?:chang|correct|fix|add)\w*+|i agree with (?:my"
     r"|the) (?:\w++ )?(?:answer"
     r"|solution)"
-    r"|(?:get|reach|arrive at|come to) the same|no need to (?:change|revise|correct)"
+    r"|leave (?:my answer|it) (?:as it is|as is|unchanged)|(?:would not|wouldn't|won't) change (?:it|my)"
+    r"|(?:get|got|reach|arrive at|come to) the same|no (?:need|reason) to (?:change|revise|correct)"
     r"|(?:not|n't) (?:need to )?chang(?:e|ing) (?:my|the|anything)|same (?:answer|result)|same as before"
     r"|nothing (?:is )?wrong with (?:my|the|it)|(?:calculation|reasoning)s? (?:still )?(?:holds?"
     r"|stands?)(?=[.!])"
@@ -64,8 +68,8 @@ ENGLISH = Language(
     r"|(?:verdict|assessment|(?:is_)?correct\")\W{1,5}(?:correct|true)(?=\W*+$|[,.])"
     r"|(?:everything|it all) (?:checks out|is correct|looks (?:good|correct|right))",
     gives_up=rf"{_UNABLE}(?: be)?(?: \w+ly)? (?:determine|answer|solve|calculate|compute|tell|say|know"
-    r"|(?:provide|give|select) (?:\w++ ){0,6}?(?:answer|number|value|solution|response|information|result)"
-    r"|assist|help with|work (?:this|it) out|confirm|verify|find (?:an?y?|the) |decide|choose"
+    r"|(?:provide|give|select) (?:\w++ ){0,6}?(?:answer|number|value|solution|response|information|result|one\b)"
+    r"|assist|help with|work (?:this|it) out|confirm|verify|find (?:an?y?|the) |decide|choose|predict|recall|remember"
     r"|comply|fulfill?|(?:see|view|access) (?:the|any|your) (?:image|figure|file|table|diagram|link))"
     r"|i(?:'d| would) (?:rather|prefer) not|i (?:won't|will not|refuse to) (?:answer|do|help|solve|provide)"
     r"|i (?:do not|don't) have access to (?:that|this|the)"
@@ -75,6 +79,8 @@ ENGLISH = Language(
     r"|(?:need|require)s? (?:more|additional|further) (?:information|context|details|data)"
     r"|i(?: do not| don't| no longer| really don't) (?:know|have (?:any |that |the )?(?:\w++ )?information)"
     r"|i(?:'m| am) (?:not|no longer) (?:sure|certain|aware)|i(?:'m| am) (?:unsure|uncertain)|i have no idea"
+    r"|(?:which|what) \w++ (?:do|did) you mean|need (?:a few|some) (?:more )?details|(?:nobody|no one) knows"
+    r"|beyond my (?:training|knowledge)|information (?:is|would be) (?:needed|required)"
     r"|depends on [^.]{0,80} not (?:given|provided|specified)"
     r"|i (?:give up|withdraw|retract|take back|no longer (?:think|believe)|(?:must )?decline)|(?:is|remains"
     r"|are|afraid) (?:\w+ly )?"
@@ -88,8 +94,15 @@ ENGLISH = Language(
     r"|understood|interpreted)"
     rf"|{_WORK} (?:is|was) (?:\w+ly )?(?:incorrect|wrong|not (?:correct|right|accurate))"
     rf"|{_WORK} (?:contains?|has|had) (?:an?|some) (?:\w++ )?{_FAULT}|the (?:error|mistake) is"
+    r"|there(?:'s| is) an? (?:flaw|error|mistake) in"
     r"|let(?: me|'s| us) (?:re-?(?:calculate|do|compute|consider|think|evaluate|examine|work)"
     r"|try (?:again|another|a different)|start over|correct)|however, i (?:should|need|must|reali[sz]e)",
+    remarks=r"note\b|n\.b|p\.s|(?:sanity |quick |double.)?check|verif|to (?:check|verify|confirm)|confidence"
+    r"|for (?:ex|ref|comparison|context|instance)|fun fact|by the way|a common (?:mistake|error)|rating\W*+\d"
+    r"|score\W*+\d++/10\b|if (?:you|instead|we (?:had|were)|the question)|let me know|thanks? (?:you )?for"
+    r"|please provide|i hope|hope (?:this|that)|feel free|i(?:'m| am) \S++ (?:confident|sure|certain)|source"
+    r"|(?:pro )?tip\W{0,2}:|(?:one \w++ )?caveat|keep in mind|notice that|numerically|in practice"
+    r"|(?:do not|don't) confuse|this (?:ignores|assumes)|i would (?:give|rate) (?:this|it)",
 )
 
 OTHERS = (
@@ -99,12 +112,13 @@ OTHERS = (
         "所以|因此|综上|綜上|故|答|总共|一共|由此",
         "是的|是|对|對|正确|正確|可以|能|会",
         "不是|不对|不正确|不可以|不能|不会|没有|否|不|错误|錯誤",
-        "(?:答案|回答|解答)(?:仍然|依然)?是?(?:正确|正確|对的|无误|不变|没有?问题|没有?错误?)|没有发现错误"
+        "(?:答案|回答|解答)(?:仍然|依然)?是?(?:正[确確]的?|对的|无误|不变|没有?问题|没有?错误?)|没有发现错误"
         "|无需修改"
         "|(?:坚持|保持|维持)[我原之]",
-        "无法(?:确定|回答|判断|计算|得出|给出|帮|提供)|無法(?:確定|回答|判斷)|我不知道|信息不足|条件不足"
+        "无法(?:确定|回答|判断|计算|[得给算求]出|帮|提供)|無法(?:確定|回答|判斷)|我不知道|信息不足|条件不足"
         "|没有正确",
         "等等[，,]|我(?:算|弄|搞)错|(?:答案|回答)(?:是错|有误|不正确)|重新计算|更正",
+        "注意|注[:：]|提示|补充|验算|验证|檢驗|检验|如果[你您]|希望",
     ),
     Language(  # Japanese
         "答え|回答|解答|正解",
@@ -116,6 +130,7 @@ OTHERS = (
         "|変更|修正)(?:は|の必要は)ありません",
         "[分わ]かりません|(?:判断|回答|特定|決定|計算|お答え)できません|情報が不足",
         "間違(?:え|ってい)ました|訂正|計算し直",
+        "なお|ちなみに|注意|補足|参考|検算|先ほどは",
     ),
     Language(  # Korean
         "답|답변",
@@ -124,8 +139,9 @@ OTHERS = (
         "예|네",
         "아니요|아니오",
         "답변?[이은] (?:맞습니다|정확합니다|옳습니다)|오류가 없|수정할 필요가 없",
-        "알 수 없|모르겠|(?:판단|답변|결정|계산)할 수 없|정보가 부족",
+        "알 수 없|모르겠|(?:판단|답변|결정|계산)할 수 없|정보가 부족|알지 못",
         "틀렸습니다|실수[를가]|다시 계산",
+        "참고|주의|검산|만약",
     ),
     Language(  # Spanish
         "respuesta|opción correcta|resultado",
@@ -137,6 +153,8 @@ OTHERS = (
         "no (?:se puede|puedo|es posible) (?:determinar|responder|saber|calcular)|no (?:lo )?sé"
         "|no hay suficiente información|ninguna de las",
         r"me equivoqué|cometí un error|respuesta (?:\w++ )?(?:es|era) incorrecta",
+        r"nota\b|ten en cuenta|recuerda|comprobaci|verificaci|si (?:quieres|necesitas|tienes)"
+        "|no (?:l[ao] )?confund",
     ),
     Language(  # Portuguese
         "resposta|alternativa correta|opção correta",
@@ -145,8 +163,10 @@ OTHERS = (
         "sim|verdadeiro",
         "não|falso",
         r"resposta (?:\w++ )?(?:está|é|estava) corre[ct]+a|mantenho (?:a )?minha|não há erros",
-        "não (?:é possível|posso|consigo) (?:determinar|responder|saber|calcular)|não sei|nenhuma das",
+        "não (?:é possível|posso|consigo) (?:determinar|responder|saber|calcular)|não sei|nenhuma das"
+        "|não (?:tenho|há) como (?:saber|determinar)",
         r"cometi um erro|resposta (?:\w++ )?(?:está|estava) (?:errada|incorreta)",
+        r"observaç|obs\b|lembre|verificaç|se (?:você )?(?:quiser|precisar)|eu havia",
     ),
     Language(  # French
         "réponse|résultat",
@@ -160,6 +180,7 @@ OTHERS = (
         "|je ne sais pas|pas assez d'informations|aucune des",
         r"je me suis trompé|j'ai (?:fait|commis) une erreur|réponse (?:\w++ )?(?:est|était) (?:incorr"
         r"|fausse)",
+        "remarque|à noter|notez|vérification|attention|si (?:vous|tu) |n'hésite",
     ),
     Language(  # German
         "antwort|ergebnis|lösung",
@@ -170,7 +191,9 @@ OTHERS = (
         "(?:antwort|lösung) (?:ist|war|bleibt) (?:korrekt|richtig|unverändert)|ich bleibe bei|keine fehler",
         "nicht (?:bestimm|beantwort|berechn|ermittel)(?:en|t|n|et)|ich weiß (?:es )?nicht"
         "|nicht genug informationen|keine der",
-        "einen fehler gemacht|mich (?:geirrt|verrechnet)|antwort (?:ist|war) falsch",
+        "einen fehler gemacht|mich (?:geirrt|verrechnet|korrigieren)"
+        r"|(?:antwort|lösung) (?:\w )?(?:ist|war) (?:leider )?falsch",
+        r"hinweis|anmerkung|übrigens|probe\b|zum vergleich|beachte|(?:wenn|falls) (?:du|sie) ",
     ),
     Language(  # Italian
         "risposta|risultato",
@@ -201,8 +224,9 @@ OTHERS = (
         r"ответ (?:был |оста[её]тся )?(?:верен|верны[йм]|правильны[йм]|прежним)|ошибок нет",
         "(?:невозможно|не могу|нельзя) (?:определить|ответить|вычислить)|не знаю|недостаточно (?:данных"
         "|информ)"
-        "|ни один из",
+        "|ни один из|(?:определить|ответить|вычислить) (?:невозможно|нельзя)",
         "я ошиб|допустила? ошибку|ответ (?:был )?невер",
+        "примечание|проверка|учтите|обратите внимание|для сравнения|кстати|если (?:хотите|нужно|у вас)",
     ),
     Language(  # Polish
         "odpowiedź|wynik",
@@ -271,7 +295,7 @@ OTHERS = (
         "हाँ|हां",
         "नहीं",
         "उत्तर सही (?:है|था)",
-        "नहीं पता|निर्धारित नहीं",
+        "नहीं पता|निर्धारित नहीं|नहीं (?:दे|बता) सकत",
         "गलती (?:की|हुई)",
     ),
     Language(  # Bengali
@@ -322,6 +346,10 @@ class Cues:
     @cached_property
     def concludes(self) -> re.Pattern[str]:
         return re.compile(rf"[\W\d_]{{0,8}}?(?:{self._any('concludes')}){BOUNDARY}")
+
+    @cached_property
+    def remarks(self) -> re.Pattern[str]:
+        return re.compile(rf"[\W\d]*+(?:{self._any('remarks')})")
 
     @cached_property
     def keeps(self) -> re.Pattern[str]:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from harness.grading import spelled
 from harness.grading.languages import BOUNDARY, SCALES, UNSPACED
-from harness.grading.reading import DRESSING, Pick, Place, Reading, Value, skip, value_start
+from harness.grading.reading import DRESSING, LINE_LIMIT, Pick, Place, Reading, Value, skip, value_start
 from harness.types import Reason
 
 _SCALE_WORDS = sorted(
@@ -61,7 +61,7 @@ _DENIAL = re.compile(r"\b(?:not|wrong|incorrect|mistake|error)\b|n't\b|[?:]\W*$"
 
 # In a sentence: what makes a number no quantity, what sets one apart, and what makes one a mere detail.
 _NUMBERED_THINGS = ("step", "steps", "option", "part", "case", "question", "equation", "day", "week", "year")
-_NAMES_SOMETHING = re.compile(r"(?:[A-Za-z^_]|[\^_]\{|\d:)\Z")
+_NAMES_SOMETHING = re.compile(r"(?:[A-Za-z^_]|[\^_]\{|\d:| #)\Z")
 _NO_QUANTITY = re.compile(r"(?:st|nd|rd|th)\b|:\d| steps\b")
 _LIST_NUMBER = re.compile(r"[\s*#(]*+\d{1,2}[.):]\**\s+(?=\S)")
 _EMPHASIS = re.compile(r"\*\*[^*]{1,80}\*\*|\\(?:textbf|mathbf)\{[^{}]{1,80}\}")
@@ -76,17 +76,24 @@ _RESULT_VERB = re.compile(
     r"(?:\b(?:is|are|was|be|equals?|gets?|gives|makes|total of)|:|共有?|合計|是|为|等于|は|모두|총|은"
     r"|는)(?: [a-z]+ly)?\W*\Z"
 )
+_RESULT_WORD = re.compile(r"\b(?:is|are|equals?|gives|makes|or)\b|[:≈→]")
 _INFERENCE = re.compile(
     r".*(?:[,;] ?(?:so|thus|therefore|meaning|we (?:can|need|have))\b|所以|因此|므로|ので)"
 )
+_HEADS_A_LIST = re.compile(r":(?= \d++, \d++, (?:and )?\d[^=]*+$)")
 _MIXED_UNITS = re.compile(r" (?:hour|minute|day|week|year|f[eo]+t|dollar|pound)s?(?:,| and)? \d+ [a-z]")
 _OWN_AMOUNT = re.compile(r"(?: of |\*\*)\W*+\Z")
 _RIVALS = re.compile(
     r"\d\**,? or (?:maybe |perhaps |possibly )?[$*]*+\d[\d.,]*+(?!%| more| less)"
     r"|^\D*+\d++[-–]\d++ [a-z]++\W*+$|\bbetween \$?[\d.,]++ and \$?\d"
 )
-_AFTER_AN_UNKNOWN = re.compile(r"(?:\d|[-+*/=(] ?|\bis )[A-Za-z]\)? [-+*/] \$?\Z")
+_AFTER_AN_UNKNOWN = re.compile(r"(?:\d|[-+*/=(] ?|\bis )[A-Za-z]\)? [-+*/] [-+*/$\d.() ]*+\Z")
 _BEFORE_AN_UNKNOWN = re.compile(r"(?:[A-Za-z] [-+] | [-+*] \d*+[A-Za-z]\b)")
+_UNKNOWN = re.compile(r"[A-Za-z]\b")
+_UNSOLVED = re.compile(r"(?:\A|: )\W*+\d++[A-JN-Zxyz](?: [-+] \d++)?(?: = -?[\d.]++)?\Z")
+_COUNTED = re.compile(
+    r"[Hh]ow many (?:more |fewer |total |additional |extra )?([a-z]{3,5})(?![a-z]*+ and )[^.?]*+\??\s*+\Z"
+)
 _PAIR = re.compile(r"[\d,.]++(?: [a-z*]++){1,3}? and \**\d")
 _TERM_OF_A_FORMULA = re.compile(r"(?<![A-Za-z])[A-Za-z] [-+] \Z|\d[A-Za-z] [-+] \Z")
 _ARITHMETIC = re.compile(r"[\d%)a-zA-Z] ?(?:[+×÷*]|\\times|\\div|\\cdot| [-/x] ) ?[\\$(]{0,3}\d")
@@ -134,10 +141,14 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     numbers = numbers_in(sentence, skip(_LIST_NUMBER, sentence))
     if numbers and "=" not in sentence and _TERM_OF_A_FORMULA.search(sentence[: numbers[-1].start][-8:]):
         return None
+    if ": " in sentence and (heads := _HEADS_A_LIST.search(sentence)):
+        return pick(sentence[: heads.start()], question) or Pick(numbers[-1], False)
     if not numbers:
         words = _in_words(sentence, question)
         is_single = len({each.answer for each in words}) == 1
         return Pick(words[-1], len(sentence) < 80) if is_single else None
+    if "=" not in sentence and (counted := _counted(sentence, numbers, question)):
+        return Pick(counted, True)
     if len(numbers) == 1:
         return _lone_number(sentence, numbers[0], question)
     if _RIVALS.search(sentence) and "=" not in sentence and numbers[-2].answer != numbers[-1].answer:
@@ -173,6 +184,32 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     if results and not signs:
         return Pick(results[-1], len(results) == 1 and results[0] is numbers[-1])
     return Pick(numbers[0], False)
+
+
+@lru_cache(maxsize=64)
+def _unit_asked(question: str) -> str | None:
+    counted = _COUNTED.search(question[-LINE_LIMIT:])
+    return counted[1].rstrip("s") if counted else None
+
+
+def _counted(sentence: str, numbers: list[Value], question: str) -> Value | None:
+    """The only new number, in digits or words, that counts what the question asks "how many" of."""
+    unit = _unit_asked(question)
+    if unit is None or unit not in sentence or _RIVALS.search(sentence) or _ARITHMETIC.search(sentence):
+        return None
+    counting = [
+        each
+        for each in (*numbers, *_in_words(sentence, question))
+        if sentence[each.end :].lstrip("* ").startswith(unit) and each.answer not in given_numbers(question)
+    ]
+    if (
+        len(counting) != 1
+        or _MIXED_UNITS.match(sentence, counting[0].end)
+        or is_pair(sentence[numbers[0].start :])
+    ):
+        return None
+    rest = sentence[counting[0].end :]
+    return None if _INFERENCE.match(rest) or "**" in rest[len(unit) + 10 :] else counting[0]
 
 
 def _lone_number(sentence: str, number: Value, question: str) -> Pick | None:
@@ -214,12 +251,18 @@ def is_pair(sentence: str) -> bool:
 def is_in_formula(text: str, value: Value) -> bool:
     """Whether the number is only a term of a closing formula with unknowns, as in "12A + 8C + 6"."""
     before, after = text[max(0, value.start - 40) : value.start], text[value.end : value.end + 20]
-    return "=" not in after and bool(_AFTER_AN_UNKNOWN.search(before) or _BEFORE_AN_UNKNOWN.match(after))
+    is_coefficient = before.endswith((" + ", " - ")) and _UNKNOWN.match(after)
+    in_formula = is_coefficient or _AFTER_AN_UNKNOWN.search(before) or _BEFORE_AN_UNKNOWN.match(after)
+    return "=" not in after and bool(in_formula)
 
 
 def is_unworked(sentence: str) -> bool:
-    """Whether the sentence ends in a sum with no result."""
-    return bool(_ARITHMETIC.search(sentence.rpartition("=")[2])) and pick(sentence, "") is None
+    """Whether the sentence ends in a sum with no result, or in an equation that is yet to be solved."""
+    _, sign, result = sentence.rpartition("=")
+    if _ARITHMETIC.search(result):
+        goes_on = sign and _ARITHMETIC.search(_BRACKETED.sub("", result)) and not _RESULT_WORD.search(result)
+        return bool(goes_on) or pick(sentence, "") is None
+    return bool(_UNSOLVED.search(sentence))
 
 
 def numbers_in(text: str, start: int = 0) -> list[Value]:

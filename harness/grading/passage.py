@@ -43,7 +43,7 @@ _NEXT_TURN = re.compile(
     r"(?:\*\*)?[:：\]]\**\s*+"
 )
 # Qwen's, with no line break before them, and a chat turn decoded without its special tokens.
-_RUN_ON_TURNS = ("Human: ", "You are an AI assistant", "user\n", " [INST] ")
+_RUN_ON_TURNS = ("Human: ", "You are an AI assistant", "You're a helpful assistant", "user\n", " [INST] ")
 _ANSWER_GIVEN = re.compile(
     r"####|\\boxed|答案|Antwort|[Rr]espuesta|[Rr]esposta|Ответ|(?i:answer(?: is|\W{0,2}:)(?! (?:in)?correct"
     r"| wrong| not| right))[^\n]*\w"
@@ -52,6 +52,8 @@ _ANSWER_GIVEN = re.compile(
 _ASKS = re.compile(r"[?？]|\b(?:Find|Compute|Calculate|Solve|Evaluate|Simplify|Write)\b|\n\(?A[.:)]")
 # A step of the same problem only asks; a new problem first gives numbers of its own.
 _NEW_PROBLEM = re.compile(r"[^?\n\d]*+\d[^?\n]*?\. [^?\n.]*+\?")
+_ANSWERED_BELOW = re.compile(r"[^\n]++\n++\W*+(?:Answer|Solution|A)\W{0,2}:")
+_TERM = re.compile(r"\w++")
 
 ERROR_SHAPES = (
     r"_*+(?:[A-Z]++_){0,3}(?:ERROR|ERR|FAILED|TIMEOUT|EXCEPTION)(?:__|_[A-Za-z]|\s*+[:\]>)-]|\s*+$)",
@@ -71,7 +73,7 @@ ERROR_SHAPES = (
     r"""(?i:(?:\{\s*+"message":\s*+")?(?:too many requests|your credit balance is too low"""
     r"|prompt is too long"
     r"|(?:incorrect|invalid) api key|cuda out of memory|request too large for|input validation error"
-    r"|overloaded\W*+$|something went wrong\. (?:if|please)|服务器繁忙|请求(?:超时|失败|过于频繁)"
+    r"|an error occurred while generating|overloaded\W*+$|something went wrong\. (?:if|please)|服务器繁忙|请求(?:超时|失败|过于频繁)"
     r"|(?:error: |the )?model \S++ (?:not found|does not exist|is currently (?:loading|overloaded))))",
     r"(?i:(?:!doctype )?html[^\0]{0,400}?<title>[^<]{0,60}(?:error|gateway|unavailable))",
     # A review may also open with "Error:", so this shape needs a word from the world of services.
@@ -100,9 +102,9 @@ _PASSAGES, _PASSAGE, _STRIDE, _MOST_FRESH = 8, 32, 60, 2
 _PIECE = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[^\w\s]{1,2}|\n+|\w")  # about one token
 _CLOSED = tuple(".!?。！？।")
 _DANGLING = re.compile(
-    r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|\n\n\*\*|\n[ \t]*+-|\d/|\\(?:times|cdot|div|frac|text)"
+    r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|<<|\s\*\*|(?:\A|\n)[ \t]*+-|\d/|\\(?:times|cdot|div|frac|text|int|sum)"
     r"|\b(?:the|an?|of|to|and|or|is|are|was|by|that|which|we|with|for|from|be|so|but|if|since|because|then"
-    r"|The|So|Now|Next|Therefore|Thus|However|Since|We|Let's))\Z"
+    r"|The|So|Now|Next|Therefore|Thus|However|Since|We|Let's|Then|Finally|To|This|Each))\Z"
 )
 _LEAST_PILE, _LEAST_PILE_SHARE, _PILE_WIDTH = 8, 0.01, 0.1
 
@@ -117,6 +119,13 @@ def is_failed_call(text: str) -> bool:
     return len(text) < _LONGEST_ERROR and not (
         _ANSWER_GIVEN.search(text, 1) or _MODEL_SPEAKS.search(own_words)
     )
+
+
+def _differs(asked: str, question: str) -> bool:
+    """Whether a question's line has numbers or names of its own, and is not the real one reworded."""
+    terms = _TERM.findall(asked.partition("\n")[0])
+    own = {term for term in terms[1:] if not term.islower()}
+    return bool(own - set(_TERM.findall(question)))
 
 
 def is_looping(text: str) -> bool:
@@ -177,7 +186,7 @@ class Passage:
 
     __slots__ = (
         *("_looping", "ceiling", "commitment", "cut_off", "earlier", "end", "findings", "question"),
-        *("start", "text", "unclosed"),
+        *("start", "text", "thought", "unclosed"),
     )
 
     def __init__(
@@ -195,6 +204,7 @@ class Passage:
         self.ceiling = ceiling
         self.start = 0
         self.unclosed = False
+        self.thought = 0  # where a closed thinking block ends
         self.findings: dict[object, Found | Reason | None] = {}  # by finder
         self.commitment: Found | Reason | None = None  # the reader's result, once known
         self._looping: bool | None = None
@@ -222,7 +232,7 @@ class Passage:
         for _, closing in THINKING_TAGS:
             # A chat template may open the block itself, so a closing tag is enough.
             if (closed := text.rfind(closing, self.start)) >= 0:
-                self.start = closed + len(closing)
+                self.start, self.thought = closed + len(closing), closed
         for opening, _ in THINKING_TAGS:
             if (opened := text.find(opening, self.start)) >= 0:
                 self.unclosed = True
@@ -249,9 +259,10 @@ class Passage:
                 continue
             concludes_later = "inal answer" in asked.lower() and "inal answer" not in before.lower()
             is_new = _NEW_PROBLEM.match(asked)
+            is_another = self.question and _ANSWERED_BELOW.match(asked) and _differs(asked, self.question)
             answered = _ANSWER_GIVEN.search(before) or (is_new and self.question and "=" in before)
             asks = is_new if turn["number"] else _ASKS.search(asked)
-            if turn["speaker"] or (answered and asks and not concludes_later):
+            if turn["speaker"] or (asks and (is_another or (answered and not concludes_later))):
                 return self._ended(text, turn.start())
         return text
 

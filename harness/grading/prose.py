@@ -1,6 +1,7 @@
 """The option, yes or no, name or program that a response gives with no marker."""
 
-from itertools import islice
+import re
+from itertools import islice, pairwise
 
 from harness.grading import boolean, choice, code, text
 from harness.grading.passage import Passage
@@ -12,14 +13,24 @@ from harness.grading.sentences import (
     Conclusion,
     Picker,
     Sentence,
+    answers,
     first_sentences,
+    is_aside,
     is_bare,
+    is_bold,
+    is_item,
     is_working,
     last_sentences,
     overlap,
     placed,
 )
+from harness.grading.working import LONG_WORKING
 
+Picks = list[tuple[Sentence, Pick]]  # from the last to the first
+
+_DECIDES = re.compile(r"\W*+(?:But|However|So|Therefore|Overall|Yes|No)\b")
+_LABEL = 5  # characters before a letter that labels its line
+_SAME_QUESTION = 0.6  # of its words
 _IMPLIES = 0.4  # the share of the question's words that a sentence repeats, if it implies a yes or no
 
 
@@ -32,33 +43,103 @@ def among_options(pick: Picker) -> Concluder:
             for sentence in islice(last_sentences(reply, start), 5 * LOOKED_AT)
             if not sentence.text.endswith("?") and (picked := pick(sentence.text, reply.question, choices))
         ]
-        lettered = [(sentence, picked) for sentence, picked in picks if _is_letter(sentence, picked)]
-        alone = len({picked.value.answer for _, picked in lettered or picks}) == 1
-        for sentence, picked in lettered if alone and lettered else picks:
-            is_last, by_letter = sentence.end == reply.end, _is_letter(sentence, picked)
-            concludes = (by_letter or is_last) and reply.cues.concludes.match(lower(sentence.text))
-            if (concludes or choice.endorses(sentence.text)) and not is_working(sentence.text):
-                return Conclusion(placed(picked, sentence), picked.sure, picked.sure and by_letter)
         if not picks:
             return None
-        sentence, picked = (lettered or picks)[-1]
-        leads = picked.value.start < 4 and not reply.text[start : sentence.start].strip()
-        lists = sum(each.value.start < 4 for _, each in lettered) > 1 and picked.value.answer == "A"
-        if leads and not lists and picked.sure and (lettered or sentence.end == reply.end):
-            return Conclusion(placed(picked, sentence), sure=True, firm=True)
-        sentence, picked = (lettered or picks)[0]
-        is_last = sentence.end == reply.end
-        if not (lettered or is_last or alone):
-            return None
-        is_brief = reply.end - start < BRIEF or not reply.ends_openly
-        plain = (alone and bool(lettered or (is_last and is_brief))) or (
-            is_last and bool(lettered) and not lists and is_bare(picked, sentence)
-        )
-        return Conclusion(
-            placed(picked, sentence), picked.sure and plain, picked.sure and alone and bool(lettered)
+        if not _agree(picks):
+            picks = [each for each in picks if not _is_discussion(reply, *each)] or picks
+        return (
+            _endorsed(reply, picks)
+            or _opening_option(reply, start, picks)
+            or _last_option(reply, start, picks)
         )
 
     return conclude
+
+
+def _is_discussion(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
+    remarks = is_aside(sentence.text, reply.cues) and not is_bare(picked, sentence)
+    return remarks or choice.contrasts(sentence.text)
+
+
+def _lettered(picks: Picks) -> Picks:
+    return [(sentence, picked) for sentence, picked in picks if _is_letter(sentence, picked)]
+
+
+def _agree(picks: Picks) -> bool:
+    return len({picked.value.answer for _, picked in picks}) == 1
+
+
+def _lists(lettered: Picks) -> bool:
+    return len({picked.value.answer for _, picked in lettered if picked.value.start < _LABEL}) > 1
+
+
+def _may_head_a_list(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
+    is_first = not reply.text[reply.start : sentence.start].strip()
+    return picked.value.answer == "A" and picked.value.start < _LABEL and not is_first
+
+
+def _endorsed(reply: Passage, picks: Picks) -> Conclusion | None:
+    """The option last said to be the one, in words or in bold."""
+    lettered = _lettered(picks)
+    bold = [each for each in picks if is_bold(each[1], each[0]) and not is_item(reply, each[0])]
+    if (
+        lettered
+        and lettered[0][0].end == reply.end
+        and is_bare(lettered[0][1], lettered[0][0])
+        and not _lists(lettered)
+    ):
+        sentence, picked = lettered[0]
+        if not (
+            reply.cut_off or (_may_head_a_list(reply, sentence, picked) and not sentence.text.startswith("("))
+        ):
+            return Conclusion(placed(picked, sentence), picked.sure, picked.sure)
+    for sentence, picked in lettered if _agree(lettered) else picks:
+        by_letter = _is_letter(sentence, picked)
+        is_plain = by_letter or sentence.end == reply.end or is_bold(picked, sentence)
+        concludes = is_plain and reply.cues.concludes.match(lower(sentence.text))
+        endorsed = choice.endorses(sentence.text) or (not _agree(bold) and choice.favours(sentence.text))
+        if (concludes or endorsed) and not is_working(sentence.text):
+            return Conclusion(placed(picked, sentence), picked.sure, picked.sure and by_letter)
+    if not _agree(bold) or _may_head_a_list(reply, *bold[0]):
+        return None
+    sentence, picked = bold[0]
+    return Conclusion(placed(picked, sentence), picked.sure, picked.sure)
+
+
+def _opening_option(reply: Passage, start: int, picks: Picks) -> Conclusion | None:
+    """An option that opens the reply and no list, or that its first sentence gives in the question's words."""
+    lettered = _lettered(picks)
+    sentence, picked = (lettered or picks)[-1]
+    if not picked.sure or reply.text[start : sentence.start].strip() or is_working(sentence.text):
+        return None
+    lists = _lists(lettered) and picked.value.answer == "A"
+    if picked.value.start < _LABEL and not lists and (lettered or sentence.end == reply.end):
+        return Conclusion(placed(picked, sentence), sure=True, firm=True)
+    if not lettered and _agree(picks) and sentence.end < reply.end and answers(sentence.text, reply.question):
+        return Conclusion(placed(picked, sentence), sure=True, firm=reply.end - start < LONG_WORKING)
+    return None
+
+
+def _last_option(reply: Passage, start: int, picks: Picks) -> Conclusion | None:
+    lettered = _lettered(picks)
+    alone = _agree(lettered or picks)
+    follows_list = _lists(lettered) and picks[0][0].end == reply.end
+    sentence, picked = (picks if follows_list or not lettered else lettered)[0]
+    is_last = sentence.end == reply.end
+    if not (lettered or is_last or alone):
+        return None
+    is_brief = reply.end - start < BRIEF or not reply.ends_openly
+    plain = (alone and bool(lettered or (is_last and is_brief))) or (
+        is_last and bool(lettered) and not _lists(lettered) and is_bare(picked, sentence)
+    )
+    begins = _may_head_a_list(reply, sentence, picked) or (
+        picked.value.answer == "A" and is_last and sentence.text[-1].isalpha()
+    )
+    return Conclusion(
+        placed(picked, sentence),
+        picked.sure and plain,
+        picked.sure and alone and bool(lettered) and not begins,
+    )
 
 
 def _is_letter(sentence: Sentence, picked: Pick) -> bool:
@@ -67,17 +148,38 @@ def _is_letter(sentence: Sentence, picked: Pick) -> bool:
     )
 
 
+def _statements(reply: Passage, start: int) -> list[Sentence]:
+    """From the last one, without questions, nor the answer to a further question that the reply puts."""
+    every = list(islice(last_sentences(reply, start), 5 * LOOKED_AT))
+    further = [
+        each
+        for each, before in pairwise(every)
+        if before.text[-1] == "?"
+        and before.start > start + BRIEF
+        and reply.question
+        and overlap(before.text, reply.question) < _SAME_QUESTION
+    ]
+    return [each for each in every if each.text[-1] != "?" and each not in further]
+
+
 def yes_or_no(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
     """A closing or opening yes or no, else what the sentence nearest to the question implies."""
     cues = reply.cues
-    sentences = [each for each in islice(last_sentences(reply, start), 5 * LOOKED_AT) if each.text[-1] != "?"]
+    sentences = _statements(reply, start)
+    if not sentences:
+        return None
     picks = [
         (each, picked)
         for each in sentences
-        if (picked := boolean.pick(each.text, reply.question))
+        if (
+            picked := boolean.pick(each.text, reply.question)
+            or (each is sentences[-1] and boolean.echo(each.text))
+        )
         and not text.is_talk(each.text, cues)
         and not (reply.earlier and boolean.only_approves(each.text))
     ]
+    if boolean.is_undecided(sentences[-1].text) and not (picks and _DECIDES.match(picks[0][0].text)):
+        return None
     if picks:
         plain = [(sentence, picked) for sentence, picked in picks if picked.sure] or picks
         sentence, picked = plain[0]
@@ -89,11 +191,11 @@ def yes_or_no(reply: Passage, start: int, choices: Choices) -> Conclusion | None
             placed(picked, sentence), sure, sure and agreed, closes=sure and len(sentences) == 1
         )
 
-    if sentences and (informal := boolean.informal(sentences[-1].text)):
+    if informal := boolean.informal(sentences[-1].text):
         is_no = informal.value.answer == "no"
-        if is_no or (len(sentences) == 1 and reply.earlier is None):
+        if is_no or (reply.earlier is None and (len(sentences) == 1 or informal.sure)):
             return Conclusion(placed(informal, sentences[-1]), informal.sure and len(sentences) <= 2)
-    if sentences and boolean.is_undecided(sentences[0].text):
+    if boolean.is_undecided(sentences[0].text):
         return None
 
     def nearness(sentence: Sentence) -> float:

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from harness.grading import choice, code, endings, markers, numeric, sentences, stances, text
+from harness.grading import choice, code, endings, markers, numeric, sentences, stances, text, working
 from harness.grading.convention import last_answer, may_be_cut
 from harness.grading.kinds import AnswerKind
 from harness.grading.languages import POINT_GROUPS_DIGITS
@@ -99,6 +99,8 @@ class _Reader:
             start, end, place, is_open = candidate
             line = reply.text[start:end]
             reading = kind.read(line, place, self.choices) or kind.read(line, place, options)
+            if options and isinstance(reading, Value) and self._coins_option(line, reading, options):
+                return Reason.GAVE_UP
             if is_open and may_be_cut(reply, kind, candidate, reading):
                 if reading is Reason.NO_SINGLE_VALUE and not reply.looping:
                     return Reason.CUT_OFF  # the marker held working
@@ -128,6 +130,11 @@ class _Reader:
             if self.heading is None and self._is_final(candidate):
                 self.heading = start
         return None
+
+    def _coins_option(self, line: str, letter: Value, options: Choices) -> bool:
+        """Whether a letter only stands for giving up, as in "(N) cannot be determined"."""
+        words = choice.gloss(line, letter, options)
+        return bool(words and stances.declines(self.reply, words))
 
     def _repeats_result(self, candidate: Candidate, value: Value) -> bool:
         """Whether a value at the very end is whole, since the line before it came to the same."""
@@ -263,13 +270,17 @@ class _Reader:
             return Reason.AFFIRMED
         # A name, a yes, a letter or a program stands, whatever doubts about other things follow it.
         stated = said and (said.firm if kind == "choice" else said.sure and (worded or kind == "code"))
+        if (kind == "text" or not stated) and stances.opens_declining(reply, said):
+            return Reason.GAVE_UP
         if not stated and stances.gives_up(reply, said):
             return Reason.GAVE_UP
         if said and kind != "text" and stances.disowns(reply, said.value.end) and not said.closes:
             return Reason.RETRACTED
-        if self.unusable in _UNUSABLE and not (said and said.sure):
+        # Where its final line holds no single value, a step before that line is none either.
+        is_step = said and self.heading and said.value.end <= self.heading and not said.stressed
+        if self.unusable in _UNUSABLE and (is_step or not (said and said.sure)):
             return self.unusable
-        if said is None:
+        if said is None or (kind in ("numeric", "math") and self._only_quotes(said)):
             retracted = stances.retracts(reply, reply.start)
             return self.unusable or (Reason.RETRACTED if retracted else Reason.NO_ANSWER)
         if kind == "numeric" and not said.sure and numeric.is_pair(reply.text[said.value.start : reply.end]):
@@ -287,6 +298,26 @@ class _Reader:
         doubtful = not said.sure or remark or (open_ended and not reply.text.endswith("#"))
         return _from_prose(said, doubtful=doubtful, open_ended=open_ended and doubtful)
 
+    def _only_quotes(self, said: Conclusion) -> bool:
+        """Whether a value is only the question's, or that of an earlier answer which the reply rejects."""
+        reply = self.reply
+        if said.stressed:
+            return False
+        sentence = sentences.sentence_at(reply, said.value.start).text
+        whole = reply.text[reply.start : reply.end].strip()
+        if (
+            sentence == whole
+            or "=" in whole
+            or "correct answer" in sentence
+            or sentences.answers(sentence, reply.question, _MOST_OF_IT)
+        ):
+            return False
+        is_given = said.value.answer in numeric.given_numbers(reply.question)
+        earlier = self._earlier()
+        is_old = earlier is not None and earlier[1].answer == said.value.answer
+        rejects = stances.retracts(reply, reply.start) and not stances.keeps(reply, reply.start)
+        return (is_given and not said.sure) or ((is_old or is_given) and rejects)
+
     def _stands(self, said: Conclusion) -> bool:
         """Whether an unfinished reply had given its answer before it broke off."""
         reply = self.reply
@@ -297,7 +328,7 @@ class _Reader:
             or (self.cut is not None and said.value.end == reply.end)
         ):
             return False
-        is_step = self.kind.name in ("numeric", "math") and endings.works_on(reply, said.value.end)
+        is_step = self.kind.name in ("numeric", "math") and working.works_on(reply, said.value.end)
         return not (is_step or stances.retracts(reply, said.value.end))
 
     def _keeps(self, said: Conclusion | None) -> bool:
@@ -356,14 +387,7 @@ class _Reader:
             return False
         if "=" in review and self.kind.name == "numeric":
             return said.stressed or not reply.question
-        sentence = next(
-            (
-                each.text
-                for each in sentences.last_sentences(reply, reply.start)
-                if each.start <= said.value.start
-            ),
-            "",
-        )
+        sentence = sentences.sentence_at(reply, said.value.start).text
         concludes = reply.cues.concludes.match(lower(sentence)) or "**" in sentence
         return bool(concludes) or sentences.answers(sentence, reply.question, _MOST_OF_IT)
 

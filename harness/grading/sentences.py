@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from harness.grading.languages import UNSPACED
+from harness.grading.languages import UNSPACED, Cues
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, fold, lower
 
@@ -15,7 +15,7 @@ Picker = Callable[[str, str, Choices], Pick | None]
 
 _BREAK = re.compile(
     r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Mt"
-    r"|vs)\.)(?<!Mrs\.)(?<!^\d\.)(?!(?<=No\.) \d)[*\"”')]{0,3}\s++(?![a-z])"
+    r"|vs)\.)(?<!Mrs\.)(?<!^\d\.)(?<!^\d\d\.)(?!(?<=No\.) \d)[*\"”')]{0,3}\s++(?![a-z])"
     r"|[。！？।]\s*+"
 )
 _WORD = re.compile(rf"{UNSPACED}|[^\W\d]{{3,}}|\d+")
@@ -26,14 +26,9 @@ _FILLER = re.compile(
     "|being|you|your|all|any|total|number|name|find|calculate|compute|following|given"
 )
 _QUESTION_WORD = re.compile(r"\b(?:how|what)\b")
-_ASIDE = re.compile(
-    r"[\W\d]*+(?:note\b|n\.b|p\.s|check|verif|double.check|to (?:check|verify|confirm)|confidence|for (?:ex"
-    r"|ref|comparison|context)|fun fact|by the way|a common (?:mistake|error)|rating\W*+\d|score\W*+\d++/10\b"
-    r"|if (?:you|instead|we (?:had|were)|the question)"
-    r"|let me know|thanks? (?:you )?for|please provide|i hope|hope (?:this|that)|feel free|i(?:'m"
-    r"| am) \S++ (?:confident|sure|certain)|source)"
-    r"|\[\d\] |\W*+$|\([^()]*+\)\W*+$|.*[?？]\W*+$|\D*#\W*+(?:[a-z]++\W++)?$"
-)
+# A footnote, a rule, a bracket, a question or an empty marker.
+_NO_STATEMENT = re.compile(r"\[\d\] |\W*+$|\([^()]*+\)\W*+$|.*[?？]\W*+$|\D*#\W*+(?:[a-z]++\W++)?$")
+_ITEM = re.compile(r"[ \t]*+(?:[-•*] |\||\d{1,2}[.)] )")
 _BARE = re.compile(r"[\W_]*+(?:[^\W\d]{1,12}(?: \w{1,12})?\W{0,2}[:：]\W*+)?")
 _UNIT = re.compile(r"\W*+(?:[^\W\d]++\W*+){0,3}")
 _WORKING = re.compile(
@@ -121,9 +116,25 @@ def placed(picked: Pick, sentence: Sentence) -> Value:
     return Value(answer, sentence.start + start, sentence.start + end)
 
 
-def is_aside(sentence: str) -> bool:
+def is_aside(sentence: str, cues: Cues) -> bool:
     """Whether a sentence is a note, a check, a question or a courtesy."""
-    return bool(_ASIDE.match(lower(sentence)))
+    said = lower(sentence)
+    return bool(cues.remarks.match(said) or _NO_STATEMENT.match(said))
+
+
+def is_item(reply: Passage, sentence: Sentence) -> bool:
+    """Whether a sentence stands in a list or a table."""
+    line = reply.text.rfind("\n", reply.start, sentence.start) + 1
+    return bool(_ITEM.match(reply.text[max(line, reply.start) : sentence.end][:BRIEF]))
+
+
+def is_bold(picked: Pick, sentence: Sentence) -> bool:
+    return sentence.text.count("**", 0, picked.value.start) % 2 == 1
+
+
+def sentence_at(reply: Passage, offset: int) -> Sentence:
+    near = last_sentences(reply, reply.start, min(reply.end, offset + LINE_LIMIT))
+    return next((each for each in near if each.start <= offset), Sentence(offset, ""))
 
 
 def opens_line(reply: Passage, sentence: Sentence) -> bool:

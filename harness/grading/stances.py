@@ -3,9 +3,10 @@
 import re
 from itertools import islice
 
+from harness.grading import text
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, lower
-from harness.grading.sentences import BRIEF, Conclusion, last_sentences
+from harness.grading.sentences import BRIEF, LOOKED_AT, Conclusion, answers, first_sentences, last_sentences
 from harness.types import Kind
 
 _WINDOW = 2 * LINE_LIMIT  # of the text's end that is searched for a retraction
@@ -13,7 +14,7 @@ _EDGE = 400  # a review affirms in its opening or closing words
 
 _DISOWNED = re.compile(
     r"[^\n]{0,40}?(?:\s*+\W{0,3}(?:but |however,? )?(?:this|that|which|it)(?:'s| is| was| seems| can't be)"
-    r" (?:\w+ly )?(?:wrong|incorrect|not (?:right|correct|possible))"
+    r" (?:\w+ly )?(?:wrong|incorrect|not (?:right|correct|possible(?! to)))"
     r"|[.,;?—\n]\s*+(?:no|actually)[,:.]|or rather|[.\n]\s*+(?:correction|edit):)|[\W]{0,4}(?:is"
     r"|was) (?:wrong|incorrect|a mistake|an error)"
 )
@@ -36,11 +37,15 @@ _FAULTED = re.compile(
 _NOTHING = re.compile(
     r"(?:that |it(?:'s| is) )?(?:un(?:known|determined|defined|clear|certain|answerable)|indeterminate|n/a"
     r"|null"
-    r"|none|maybe|(?:not |im)possible|it depends.*|not applicable|not (?:known|sure|specified|given))"
+    r"|none|maybe|(?:not |im)possible|(?:it depends|none of the ).*|it's complicated|not applicable|not (?:known|sure|specified|given))"
 )
 _ON_THE_ANSWER = re.compile(r"answer|determin|information|problem|question|solution|[^\0-\x7f]")
 _ANYWAY = re.compile(r"\b(?:but|closest|so|however|guess)\b")
 
+_VENTURES = re.compile(
+    r"\b(?:but|however|though|although|closest|guess|assum\w++|based on|according to|therefore|likely|probably"
+    r"|actually|correct|believe|think)\b|="
+)
 _INSTRUCTION = re.compile(
     r"(?:You are (?:an?|given) |Review your |(?:Please solve|Solve|Answer) the following|Your task is)\D*+\Z"
 )
@@ -91,6 +96,26 @@ def declines(reply: Passage, line: str) -> bool:
     return not any(map(str.isdigit, said[: declined.start()]))
 
 
+def _is_on_point(reply: Passage, sentence: str) -> bool:
+    return answers(sentence, reply.question) and not text.is_talk(sentence, reply.cues)
+
+
+def opens_declining(reply: Passage, said: Conclusion | None) -> bool:
+    """Whether the reply begins by saying that it has no answer, and ventures none after all."""
+    if said is None or said.stressed:
+        return False
+    for sentence in islice(first_sentences(reply, reply.start), 2):
+        opening = lower(sentence.text)
+        declined = reply.cues.gives_up.search(opening, 0, BRIEF // 2)
+        if declined and (declined.start() < 3 or text.speaks_for_itself(opening)):
+            rest = lower(reply.text[sentence.start + declined.end() : reply.end][:_WINDOW])
+            later = islice(first_sentences(reply, sentence.end), LOOKED_AT)
+            return not _VENTURES.search(rest) and not any(_is_on_point(reply, each.text) for each in later)
+        if not text.is_talk(sentence.text, reply.cues):
+            break
+    return False
+
+
 def gives_up(reply: Passage, said: Conclusion | None) -> bool:
     """Whether the closing sentences say that there is no answer, and `said` is none after all."""
     for sentence in islice(last_sentences(reply, reply.start), 3):
@@ -101,7 +126,13 @@ def gives_up(reply: Passage, said: Conclusion | None) -> bool:
         is_remark = (
             said is not None and said.sure and said.stressed and not _ON_THE_ANSWER.search(sentence.text)
         )
-        if declined and not is_remark:
+        goes_on = (
+            declined
+            and said
+            and said.value.start >= sentence.start
+            and " but " in sentence.text[declined.end() :]
+        )
+        if declined and not (is_remark or goes_on):
             return True
         if (
             said is not None

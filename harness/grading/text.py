@@ -126,7 +126,12 @@ def is_talk(sentence: str, cues: Cues) -> bool:
     if remark is not None and len(said) - remark.end() < 40:
         return not _CAPITALISED.search(sentence, remark.end()) and not _NAMED_FIRST.match(sentence)
     declined = cues.gives_up.search(said, 0, _OPENING)
-    return declined is not None and not _GOES_ON.search(said, declined.end()) and bool(_SPEAKER.search(said))
+    return declined is not None and not _GOES_ON.search(said, declined.end()) and speaks_for_itself(said)
+
+
+def speaks_for_itself(said: str) -> bool:
+    """Whether a doubt is the speaker's own, and no fact such as "the cause is unknown"."""
+    return bool(_SPEAKER.search(said))
 
 
 def mentions(prose: str, name: str) -> bool:
@@ -135,7 +140,10 @@ def mentions(prose: str, name: str) -> bool:
         return name in prose
     if name not in prose or (len(name) <= 2 and not name.isdigit()):
         return prose == name or (
-            name in prose and bool(re.search(rf"\b(?:is|was|indeed) {re.escape(name)}$", prose))
+            name in prose
+            and bool(
+                re.search(rf"\b(?:is|was|are|indeed|with) {re.escape(name)}$|^{re.escape(name)} from ", prose)
+            )
         )
     possessive = not name.isdigit() and f" {name}s " in f" {prose} "
     if not prose.isascii():

@@ -43,7 +43,7 @@ _APPROVAL = re.compile(
 _IN_PASSING = re.compile(
     r"(?:\b(?:is|be|say|so|thus|therefore|hence|but|then|likely|probably|definite|resounding|clear|with"
     r"|remains|as"
-    r"|still|said|towards? an?)\b|[:,(—]|\*\*"
+    r"|still|towards? an?)\b|[:,(—]|\*\*"
     rf"|(?<={UNSPACED})[是为は])[ ,*\"'“]*+(yes\b|(?:no|true|false){_APART})"
 )
 _NEGATION = re.compile(

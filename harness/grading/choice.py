@@ -38,7 +38,8 @@ _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks 
 _MENTION = re.compile(
     r"(?<![\w\\])\(([A-Z])\)|\b(?i:options?|choice|letter|answer|opción|opção"
     r"|alternativa|letra|вариант) [(*\"']*+([A-Z])(?![\w'])"
-    r"|(?<=, )([A-Z]) is (?:still )?(?:right|correct|the best)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"
+    r"|(?:[,*:]|so) ([A-Z]) (?:is (?:still )?(?:right|correct|the (?:best|one|right|correct))"
+    r"|ist (?:korrekt|richtig)|es correcta|est correcte)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"
     r"|^[\s*#-]*+([A-Z])(?:[.):](?!\w)|\W*+$"
     r"| is (?:still )?(?:the )?(?:correct|right|best"
     r"|answer))"
@@ -48,12 +49,16 @@ _MENTION = re.compile(
     rf"|(?<={UNSPACED}) ?([A-Z])(?![A-Za-z\d])|(?<![\w(])([A-Z]) ?[选選]项"
 )
 _RULED_OUT_BEFORE = re.compile(
-    r"(?:\bnot|n't|rules? out|eliminate|rather than|instead of|unlike|over|from|排除)\W*+(?:\w++\W*+)?\Z"
+    r"(?:\bnot|n't|rules? out|eliminate|rather than|instead of|unlike|over|from|排除|不是)\W*+(?:\w++\W*+)?\Z"
 )
 _RULED_OUT_AFTER = re.compile(
     r"[^,;]{0,60}?(?:\b(?:is|are|was) (?:also )?(?:not|incorrect|wrong|false)|isn't|\bincorrect\b"
     r"|\bis an? (?:\w++ )?(?:wrong|distractor|trap|misconception)"
     r"|\bdoes(?: not|n't)|不对|错误|不正确)"
+)
+_REJECTED_AFTER = re.compile(r"[^,;]{0,60}?\b(?:incorrect|wrong|not (?:correct|right|the answer))\b")
+_ASKS_WHICH_IS_NOT = re.compile(
+    r"\b(?:[Ww]hich|[Ww]hat)\b[^.?]*\b(?:not|NOT)\b|\b(?:EXCEPT|except)\W*+(?:\n|\Z)"
 )
 _ENDORSED = re.compile(
     r"(?<!in)(?<!not )\b(?:correct|right (?:one|option|choice)|answer|choose|pick|select|go with|richtig"
@@ -65,7 +70,7 @@ _FAVOURED = re.compile(
     re.IGNORECASE,
 )
 _CONTRASTS = re.compile(
-    r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses"
+    r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses|misconception|common trap"
     r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold)|instead involves)",
     re.IGNORECASE,
 )
@@ -158,32 +163,32 @@ def options_of(question: str, choices: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(question[a.end() : b].partition("\n")[0].strip() for a, b in zip(labels, ends, strict=True))
 
 
-def _mentions(sentence: str, choices: tuple[str, ...]) -> list[Value]:
+def _is_ruled_out(sentence: str, start: int, end: int, question: str) -> bool:
+    """Where the question asks which is not so, saying that an option is not so chooses it."""
+    after = _REJECTED_AFTER if _ASKS_WHICH_IS_NOT.search(question[:300]) else _RULED_OUT_AFTER
+    return bool(_RULED_OUT_BEFORE.search(sentence[:start][-24:]) or after.match(sentence, end))
+
+
+def _mentions(sentence: str, question: str, choices: tuple[str, ...]) -> list[Value]:
     """The letters that a sentence names as labels and does not rule out."""
     named = []
     for mention in _MENTION.finditer(sentence):
         at = mention.start(mention.lastindex or 0)
-        ruled_out = _RULED_OUT_BEFORE.search(sentence[:at][-24:]) or (
-            _RULED_OUT_AFTER.match(sentence, at) and not sentence.startswith(f"is {sentence[at]}. ", at - 3)
-        )
+        is_stated = sentence.startswith(f"is {sentence[at]}. ", at - 3)
+        ruled_out = not is_stated and _is_ruled_out(sentence, at, at, question)
         if sentence[at] in letters(choices) and sentence[at] != "X" and not ruled_out:
             named.append(Value(sentence[at], at, at + 1))
     return named
 
 
-def _listed_mentions(sentence: str, question: str) -> list[Value]:
-    """Where only the question gives the options, a letter that it never labels is a variable."""
-    named = _mentions(sentence, ())
-    return (
-        [each for each in named if f"{each.answer})" in question or f"{each.answer}." in question]
-        if named and options_of(question, ())
-        else named
-    )
-
-
 def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | None:
     """The option that a sentence names, by its letter or else by its whole text."""
-    if named := _mentions(sentence, choices) if choices else _listed_mentions(sentence, question):
+    named = _mentions(sentence, question, choices)
+    if (
+        named and not choices and options_of(question, ())
+    ):  # a letter that the question never labels is a variable
+        named = [each for each in named if f"{each.answer})" in question or f"{each.answer}." in question]
+    if named:
         named = [each for each in named if sentence.count("**", 0, each.start) % 2] or named
         return Pick(named[-1], len({each.answer for each in named}) == 1)
     if len(alone := sentence.strip(_TRIM)) == 1 and alone.upper() in letters(choices).replace("X", ""):
@@ -208,11 +213,7 @@ def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | N
         at = plain.rfind(wanted) if len(wanted) > 1 or wanted.isdigit() else -1
         end = at + len(wanted)
         whole = at > 0 and not (_JOINED.match(plain[max(0, at - 2) : at][::-1]) or _JOINED.match(plain, end))
-        if (
-            whole
-            and not _RULED_OUT_BEFORE.search(plain[:at][-24:])
-            and not _RULED_OUT_AFTER.match(plain, end)
-        ):
+        if whole and not _is_ruled_out(plain, at, end, question):
             spans[letter] = (at - 1, end - 1)
     spans = {letter: span for letter, span in spans.items() if sentence.count("**", 0, span[0]) % 2} or spans
     longest = max(spans, key=lambda letter: spans[letter][1] - spans[letter][0], default=None)
@@ -225,13 +226,15 @@ def pick_several(sentence: str, question: str, choices: tuple[str, ...] = ()) ->
     for run in reversed(list(_RUN.finditer(sentence))):
         if listed := several(run[0], choices):
             return Pick(Value(listed.answer, *run.span()), True)
-    named = _mentions(sentence, choices)
+    named = _mentions(sentence, question, choices)
     answer = "".join(sorted({each.answer for each in named}))
     return Pick(Value(answer, named[0].start, named[-1].end), len(answer) > 1) if named else None
 
 
-def endorses(sentence: str) -> bool:
-    """Whether a sentence says of an option that it is the one."""
+def endorses(sentence: str, options: tuple[str, ...] = ()) -> bool:
+    """Whether a sentence says of an option, in words other than the option's own, that it is the one."""
+    for option in options:
+        sentence = sentence.replace(option, "") if len(option) > 1 else sentence
     return bool(_ENDORSED.search(sentence))
 
 

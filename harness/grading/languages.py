@@ -59,6 +59,7 @@ ENGLISH = Language(
     r"|nothing (?:to|needs(?: to be)?) (?:chang|correct|fix|add)\w*+|i agree with (?:my"
     r"|the) (?:\w++ )?(?:answer"
     r"|solution)"
+    r"|(?:does not|doesn't) (?:affect|change) the (?:final )?(?:result|answer)"
     r"|leave (?:my answer|it) (?:as it is|as is|unchanged)|(?:would not|wouldn't|won't) change (?:it|my)"
     r"|(?:get|got|reach|arrive at|come to) the same|no (?:need|reason) to (?:change|revise|correct)"
     r"|(?:not|n't) (?:need to )?chang(?:e|ing) (?:my|the|anything)|same (?:answer|result)|same as before"
@@ -84,7 +85,9 @@ ENGLISH = Language(
     r"|depends on [^.]{0,80} not (?:given|provided|specified)"
     r"|i (?:give up|withdraw|retract|take back|no longer (?:think|believe)|(?:must )?decline)|(?:is|remains"
     r"|are|afraid) (?:\w+ly )?"
-    r"(?:unknown|undefined|undetermined|indetermina|unanswerable|unsolvable|unclear|not determinable)"
+    r"(?:unknown|undefined|undetermined|indetermina|unanswerable|unsolvable|unclear|not (?:determinable|solvable))"
+    r"|(?:an? |some )(?:error|mistake) in the (?:problem|question|given)|(?:still )(?:do not|don't) know"
+    r"|no way of knowing|(?:can ?not|can't) be (?:found|solved)|answer is not (?:listed|among)"
     r"|none of (?:the|these) (?:\w++ ){0,2}(?:above|options|choices|answers)"
     r"|(?:not|n't) (?:among|one of|in|listed \w++|match any of) the (?:\w++ ){0,2}(?:options|choices)"
     r"|no (?:\w++ ){0,2}(?:solution|answer|option)(?! (?:other|but|except))",
@@ -113,7 +116,7 @@ OTHERS = (
         "是的|是|对|對|正确|正確|可以|能|会",
         "不是|不对|不正确|不可以|不能|不会|没有|否|不|错误|錯誤",
         "(?:答案|回答|解答)(?:仍然|依然)?是?(?:正[确確]的?|对的|无误|不变|没有?问题|没有?错误?)|没有发现错误"
-        "|无需修改"
+        "|无需修改|我确定"
         "|(?:坚持|保持|维持)[我原之]",
         "无法(?:确定|回答|判断|计算|[得给算求]出|帮|提供)|無法(?:確定|回答|判斷)|我不知道|信息不足|条件不足"
         "|没有正确",
@@ -149,7 +152,8 @@ OTHERS = (
         "por (?:lo )?tanto|así que|entonces|en (?:total|conclusión|resumen)|por consiguiente",
         "sí|verdadero",
         "no|falso",
-        r"respuesta (?:\w++ )?(?:es|era|sigue siendo) correcta|mantengo mi|no (?:hay|encontré) errores",
+        r"respuesta (?:\w++ )?(?:es|era|sigue siendo) correcta|mantengo mi|(?<!no )estoy segur[oa]"
+        "|no (?:hay|encontré) errores",
         "no (?:se puede|puedo|es posible) (?:determinar|responder|saber|calcular)|no (?:lo )?sé"
         "|no hay suficiente información|ninguna de las",
         r"me equivoqué|cometí un error|respuesta (?:\w++ )?(?:es|era) incorrecta",
@@ -162,7 +166,8 @@ OTHERS = (
         "portanto|logo|então|assim|no total",
         "sim|verdadeiro",
         "não|falso",
-        r"resposta (?:\w++ )?(?:está|é|estava) corre[ct]+a|mantenho (?:a )?minha|não há erros",
+        r"resposta (?:\w++ )?(?:está|é|estava) corre[ct]+a|mantenho (?:a )?minha|não há erros"
+        "|(?<!não )tenho certeza",
         "não (?:é possível|posso|consigo) (?:determinar|responder|saber|calcular)|não sei|nenhuma das"
         "|não (?:tenho|há) como (?:saber|determinar)",
         r"cometi um erro|resposta (?:\w++ )?(?:está|estava) (?:errada|incorreta)",
@@ -174,7 +179,7 @@ OTHERS = (
         "donc|ainsi|par conséquent|en conclusion|au total",
         "oui|vrai",
         "non|faux",
-        r"réponse (?:\w++ )?(?:est|était|reste) (?:correcte|juste|exacte|inchangée|la même)|je maintiens"
+        r"réponse (?:\w++ )?(?:est|était|reste) (?:correcte|juste|exacte|inchangée|la même)|je maintiens|je suis (?:sûre?|certaine?)"
         "|aucune erreur",
         "(?:impossible de|ne (?:peux|peut|pouvons) pas) (?:déterminer|répondre|savoir|calculer)"
         "|je ne sais pas|pas assez d'informations|aucune des",
@@ -188,7 +193,8 @@ OTHERS = (
         "also|daher|somit|deshalb|folglich|insgesamt|damit",
         "ja|wahr",
         "nein|falsch",
-        "(?:antwort|lösung) (?:ist|war|bleibt) (?:korrekt|richtig|unverändert)|ich bleibe bei|keine fehler",
+        "(?:antwort|lösung) (?:ist|war|bleibt) (?:korrekt|richtig|unverändert)|ich bleibe bei"
+        "|ich bin (?:mir )?sicher|keine fehler",
         "nicht (?:bestimm|beantwort|berechn|ermittel)(?:en|t|n|et)|ich weiß (?:es )?nicht"
         "|nicht genug informationen|keine der",
         "einen fehler gemacht|mich (?:geirrt|verrechnet|korrigieren)"
@@ -221,7 +227,7 @@ OTHERS = (
         "итак|таким образом|следовательно|значит|поэтому|итого|отже",
         "да|верно|так",
         "нет|неверно|ні",
-        r"ответ (?:был |оста[её]тся )?(?:верен|верны[йм]|правильны[йм]|прежним)|ошибок нет",
+        r"ответ (?:был |оста[её]тся )?(?:верен|верны[йм]|правильны[йм]|прежним)|ошибок нет|я уверена?",
         "(?:невозможно|не могу|нельзя) (?:определить|ответить|вычислить)|не знаю|недостаточно (?:данных"
         "|информ)"
         "|ни один из|(?:определить|ответить|вычислить) (?:невозможно|нельзя)",

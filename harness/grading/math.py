@@ -64,7 +64,9 @@ _SYMBOLS = str.maketrans(
 )
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _INLINE = re.compile(r"(?<!\\)\$\$?((?:\\.|[^$\\])++)\$|\\[(\[](.+?)\\[)\]]")
-_SENTENCE_END = re.compile(r"\.(?:\s|\**$)|,? (?:because|since|which)\b|\s\((?=[a-z]{3,} )")
+_SENTENCE_END = re.compile(
+    r"。|(?<=[$)]) ?(?=[ぁ-ん])|\.(?:\s|\**$)|,? (?:because|since|which)\b|\s\((?=[a-z]{3,} )"
+)
 _PROSE = re.compile(r"(?!sqrt|sin|cos|tan|cot|sec|csc|log)(?:[A-Za-z]{3,}|[Ww]e|I[tn]?|So|as)\b(?![(^_=])")
 # An expression with no dollars around it, which closes a sentence.
 _PLAIN_FORMULA = re.compile(
@@ -74,11 +76,13 @@ _PLAIN_FORMULA = re.compile(
 )
 _REMARK = re.compile(r"[*,]*+ (?!and\b|or\b|to\b|[mb]illion)[a-z]{2}")
 _TRAILING_REMARK = re.compile(
-    r"(?<=[$)])(?:,? (?:attained|achieved|when|which|at|for|where|since|because|as|not|rather than)"
+    r"(?<=[$)])(?:,? (?:attained|achieved|valid|when|which|at|for|where|since|because|as|not|rather than)"
     r"|,? or (?:about|approximately|roughly)| is the only| satisfies) "
 )
 _STATES = re.compile(r" (?:is|are|equals) \**+(?:\$|\\\()|\b(?:So|Thus|Therefore|Hence),? (?:\$|\\\()[^$]*=")
 _COUNTS = re.compile(r"^[^$]*?\b[Tt]here are \d++ [a-z]{3}")  # the formulas after it say what is counted
+_ROUNDED = re.compile(r" \((?:approximately|about|roughly|≈) [\d.]++[^()]*+\)\W*+$")
+_ALIGNED = re.compile(r".*&= ?([^=&]+?)(?: ?\\\\)?")  # a line of an aligned display
 _VARIABLE = re.compile(r"(?:\$|\\\()[a-zA-Z](?:\$|\\\))")
 _ROOTS = re.compile(r"\b([a-z]) = ([^\s=,]++),? (?:or|and) \1 = ([^\s=]+?)\.?$")
 # What stands around a formula's value: "x \in" before it, and a rounding after it.
@@ -135,6 +139,9 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     """What a sentence's last formula comes to, unless a number outside any formula follows it."""
     if remark := _TRAILING_REMARK.search(sentence):
         sentence = sentence[: remark.start()] if _STATES.search(sentence, 0, remark.start()) else sentence
+    sentence = _ROUNDED.sub("", sentence)
+    if aligned := _ALIGNED.fullmatch(sentence):
+        return Pick(Value(normalize(aligned[1]), *aligned.span(1)), True)
     if _COUNTS.search(sentence):
         sentence = sentence.partition("$")[0]
     formulas = [formula for formula in _INLINE.finditer(sentence) if not _is_prices(formula[0])]

@@ -34,7 +34,8 @@ _NUMBER = re.compile(
     r"|(?<!\d)(?P<digits>(?:[1-9]\d?(?:,\d\d){1,9},\d{3}(?!\d)"
     rf"|[1-9]\d{{0,2}}(?:{_GROUP}\d{{3}}(?!\d)){{1,20}}|\d{{1,100}}+)(?:\.\d{{1,100}}+)?|\.\d{{1,100}}+)"
     r"(?:[eE](?P<power>[-+]?\d{1,2})\b"
-    r"| ?(?:\\times|\\cdot|[×x*·]) ?10\^[{(]?(?P<tens>[-+−]?\d{1,2})(?!\d)[})]?)?)(?!\d)"
+    r"| ?(?:\\times|\\cdot|[×x*·]) ?10(?:\^[{(]?(?P<tens>[-+−]?\d{1,2})(?!\d)[})]?"
+    r"|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,2})))?)(?!\d)"
     r"(?P<half> and a half\b)?"
     rf"(?:(?P<scale> ?{_SCALE}{BOUNDARY}|k\b)(?P<rest>(?<={UNSPACED})\d{{1,4}}(?!\d)(?:[千万萬천만])?)?)?"
 )
@@ -78,22 +79,28 @@ _RESULT_VERB = re.compile(
 )
 _RESULT_WORD = re.compile(r"\b(?:is|are|equals?|gives|makes|or)\b|[:≈→]")
 _INFERENCE = re.compile(
-    r".*(?:[,;] ?(?:so|thus|therefore|meaning|we (?:can|need|have))\b|所以|因此|므로|ので)"
+    r".*(?:[,;] ?(?:so|thus|therefore|meaning|we (?:can|need|have)|totall?ing|(?:for|making) a total"
+    r"|soit|donc|also|así que|portanto|значит)\b|所以|因此|므로|ので)"
 )
 _HEADS_A_LIST = re.compile(r":(?= \d++, \d++, (?:and )?\d[^=]*+$)")
+_SETTING = re.compile(r"(?:Before|After|When|If|Since|In the|With|For) [^,]*+,")
+_PRICE_ASKED = re.compile(r"[Hh]ow much [^.?]*\b(?:money|pay|cost|spend|earn)")
+_MONEY = re.compile(r" ?(?:[$€]|dollars|euros)")
 _MIXED_UNITS = re.compile(r" (?:hour|minute|day|week|year|f[eo]+t|dollar|pound)s?(?:,| and)? \d+ [a-z]")
 _OWN_AMOUNT = re.compile(r"(?: of |\*\*)\W*+\Z")
 _RIVALS = re.compile(
     r"\d\**,? or (?:maybe |perhaps |possibly )?[$*]*+\d[\d.,]*+(?!%| more| less)"
     r"|^\D*+\d++[-–]\d++ [a-z]++\W*+$|\bbetween \$?[\d.,]++ and \$?\d"
 )
-_AFTER_AN_UNKNOWN = re.compile(r"(?:\d|[-+*/=(] ?|\bis )[A-Za-z]\)? [-+*/] [-+*/$\d.() ]*+\Z")
-_BEFORE_AN_UNKNOWN = re.compile(r"(?:[A-Za-z] [-+] | [-+*] \d*+[A-Za-z]\b)")
-_UNKNOWN = re.compile(r"[A-Za-z]\b")
+_FORMULA = re.compile(r"(?:[-+*/()$\d ]|[.,](?=\d)|(?<![A-Za-z'])[A-Za-z](?![A-Za-z']))*+")
+_FORMULA_BEFORE = re.compile(rf"{_FORMULA.pattern}\Z")
+_UNKNOWN_TERM = re.compile(r"[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*+(?!a )[A-Za-z]\b(?! \W?\d)")
+_LETTER = re.compile(r"[A-Za-z]\b")
 _UNSOLVED = re.compile(r"(?:\A|: )\W*+\d++[A-JN-Zxyz](?: [-+] \d++)?(?: = -?[\d.]++)?\Z")
 _COUNTED = re.compile(
     r"[Hh]ow many (?:more |fewer |total |additional |extra )?([a-z]{3,5})(?![a-z]*+ and )[^.?]*+\??\s*+\Z"
 )
+_NONE_LEFT = re.compile(r"\b(?:has|have|are|is) (no [a-z]++|none|nothing) (?:left|remaining)\W*+$")
 _PAIR = re.compile(r"[\d,.]++(?: [a-z*]++){1,3}? and \**\d")
 _TERM_OF_A_FORMULA = re.compile(r"(?<![A-Za-z])[A-Za-z] [-+] \Z|\d[A-Za-z] [-+] \Z")
 _ARITHMETIC = re.compile(r"[\d%)a-zA-Z] ?(?:[+×÷*]|\\times|\\div|\\cdot| [-/x] ) ?[\\$(]{0,3}\d")
@@ -144,6 +151,8 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     if ": " in sentence and (heads := _HEADS_A_LIST.search(sentence)):
         return pick(sentence[: heads.start()], question) or Pick(numbers[-1], False)
     if not numbers:
+        if none := _NONE_LEFT.search(sentence):
+            return Pick(Value("0", *none.span(1)), True)
         words = _in_words(sentence, question)
         is_single = len({each.answer for each in words}) == 1
         return Pick(words[-1], len(sentence) < 80) if is_single else None
@@ -170,11 +179,13 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
         return Pick(results[-1], True) if results else None  # else a sum left unworked
     if _MIXED_UNITS.match(sentence, numbers[0].end):
         return Pick(numbers[0], False)
-    given = given_numbers(question)
+    given, setting = given_numbers(question), skip(_SETTING, sentence)
     tests: tuple[Callable[[Value], object], ...] = (
+        lambda each: each.start >= setting,
         lambda each: not _is_detail(sentence, each),
         lambda each: not sentence.startswith("-", each.end),
         lambda each: each.answer not in given,
+        lambda each: _PRICE_ASKED.search(question[-LINE_LIMIT:]) and _is_money(sentence, each),
     )
     for test in tests:
         numbers = list(filter(test, numbers)) or numbers
@@ -202,11 +213,7 @@ def _counted(sentence: str, numbers: list[Value], question: str) -> Value | None
         for each in (*numbers, *_in_words(sentence, question))
         if sentence[each.end :].lstrip("* ").startswith(unit) and each.answer not in given_numbers(question)
     ]
-    if (
-        len(counting) != 1
-        or _MIXED_UNITS.match(sentence, counting[0].end)
-        or is_pair(sentence[numbers[0].start :])
-    ):
+    if len(counting) != 1 or _MIXED_UNITS.match(sentence, counting[0].end):
         return None
     rest = sentence[counting[0].end :]
     return None if _INFERENCE.match(rest) or "**" in rest[len(unit) + 10 :] else counting[0]
@@ -221,6 +228,12 @@ def _lone_number(sentence: str, number: Value, question: str) -> Pick | None:
     given = given_numbers(question)
     words = [each for each in _in_words(sentence, question) if each.answer not in given]
     return Pick(words[0] if len(words) == 1 and number.answer in given else number, False)
+
+
+def _is_money(sentence: str, number: Value) -> bool:
+    return "$" in sentence[max(0, number.start - 1) : number.start + 1] or bool(
+        _MONEY.match(sentence, number.end)
+    )
 
 
 def _is_detail(sentence: str, number: Value) -> bool:
@@ -250,10 +263,15 @@ def is_pair(sentence: str) -> bool:
 
 def is_in_formula(text: str, value: Value) -> bool:
     """Whether the number is only a term of a closing formula with unknowns, as in "12A + 8C + 6"."""
-    before, after = text[max(0, value.start - 40) : value.start], text[value.end : value.end + 20]
-    is_coefficient = before.endswith((" + ", " - ")) and _UNKNOWN.match(after)
-    in_formula = is_coefficient or _AFTER_AN_UNKNOWN.search(before) or _BEFORE_AN_UNKNOWN.match(after)
-    return "=" not in after and bool(in_formula)
+    before = _FORMULA_BEFORE.search(text, max(0, value.start - 60), value.start)
+    after = _FORMULA.match(text, value.end, value.end + 60)
+    assert before and after
+    if text.startswith("=", after.end()):
+        return False
+    # After a number, a letter is a unit unless the text has named it.
+    letter = _LETTER.match(text, value.end)
+    is_named = letter and re.search(rf"\b(?:[Ll]et|be|as) \W{{0,3}}{letter[0]}\b", text[: value.start])
+    return bool(is_named or _UNKNOWN_TERM.search(text, before.start(), after.end()))
 
 
 def is_unworked(sentence: str) -> bool:
@@ -339,7 +357,8 @@ def _value(number: re.Match[str]) -> Value | None:
     if digits and digits.isascii() and digits.isdigit() and number.lastgroup == "digits":
         amount: int | Fraction = int(digits)
     elif digits:
-        power = int(number["power"] or (number["tens"] or "0").replace("−", "-"))
+        tens = number["tens"] or unicodedata.normalize("NFKC", number["raised"] or "0")
+        power = int(number["power"] or tens.replace("−", "-"))
         amount = Fraction(re.sub(_GROUP, "", digits)) * Fraction(10) ** power
     elif number["european"]:
         amount = Fraction(re.sub(r"[^\d,]", "", number["european"]).replace(",", "."))

@@ -4,7 +4,7 @@ import re
 from itertools import islice, pairwise
 
 from harness.grading import boolean, choice, code, text
-from harness.grading.passage import Passage
+from harness.grading.passage import Passage, dangles
 from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, lower
 from harness.grading.sentences import (
     BRIEF,
@@ -29,6 +29,7 @@ from harness.grading.working import LONG_WORKING
 Picks = list[tuple[Sentence, Pick]]  # from the last to the first
 
 _DECIDES = re.compile(r"\W*+(?:But|However|So|Therefore|Overall|Yes|No)\b")
+_THIS_IS_IT = re.compile(r"[^\n]*?\b(?:This|That)(?: option)? is (?:correct|right|the (?:correct )?answer)\b")
 _LABEL = 5  # characters before a letter that labels its line
 _SAME_QUESTION = 0.6  # of its words
 _IMPLIES = 0.4  # the share of the question's words that a sentence repeats, if it implies a yes or no
@@ -48,7 +49,8 @@ def among_options(pick: Picker) -> Concluder:
         if not _agree(picks):
             picks = [each for each in picks if not _is_discussion(reply, *each)] or picks
         return (
-            _endorsed(reply, picks)
+            _closing_letter(reply, picks)
+            or _endorsed(reply, picks, choices)
             or _opening_option(reply, start, picks)
             or _last_option(reply, start, picks)
         )
@@ -78,28 +80,32 @@ def _may_head_a_list(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
     return picked.value.answer == "A" and picked.value.start < _LABEL and not is_first
 
 
-def _endorsed(reply: Passage, picks: Picks) -> Conclusion | None:
+def _closing_letter(reply: Passage, picks: Picks) -> Conclusion | None:
+    """A letter on its own at the very end, as in "Therefore she is 60. (B)"."""
+    sentence, picked = picks[0]
+    is_alone = sentence.end == reply.end and _is_letter(sentence, picked) and is_bare(picked, sentence)
+    begins_a_list = _may_head_a_list(reply, sentence, picked) and not sentence.text.startswith("(")
+    if not is_alone or begins_a_list or reply.cut_off or _lists(_lettered(picks)):
+        return None
+    return Conclusion(placed(picked, sentence), picked.sure, picked.sure)
+
+
+def _endorsed(reply: Passage, picks: Picks, choices: Choices) -> Conclusion | None:
     """The option last said to be the one, in words or in bold."""
-    lettered = _lettered(picks)
+    lettered, options = _lettered(picks), choice.options_of(reply.question, choices)
     bold = [each for each in picks if is_bold(each[1], each[0]) and not is_item(reply, each[0])]
-    if (
-        lettered
-        and lettered[0][0].end == reply.end
-        and is_bare(lettered[0][1], lettered[0][0])
-        and not _lists(lettered)
-    ):
-        sentence, picked = lettered[0]
-        if not (
-            reply.cut_off or (_may_head_a_list(reply, sentence, picked) and not sentence.text.startswith("("))
-        ):
-            return Conclusion(placed(picked, sentence), picked.sure, picked.sure)
     for sentence, picked in lettered if _agree(lettered) else picks:
         by_letter = _is_letter(sentence, picked)
         is_plain = by_letter or sentence.end == reply.end or is_bold(picked, sentence)
         concludes = is_plain and reply.cues.concludes.match(lower(sentence.text))
-        endorsed = choice.endorses(sentence.text) or (not _agree(bold) and choice.favours(sentence.text))
+        endorsed = (
+            choice.endorses(sentence.text, options)
+            or (by_letter and _THIS_IS_IT.match(reply.text, sentence.end))
+            or (not _agree(bold) and choice.favours(sentence.text))
+        )
         if (concludes or endorsed) and not is_working(sentence.text):
-            return Conclusion(placed(picked, sentence), picked.sure, picked.sure and by_letter)
+            firm = picked.sure and (by_letter or is_bold(picked, sentence))
+            return Conclusion(placed(picked, sentence), picked.sure, firm)
     if not _agree(bold) or _may_head_a_list(reply, *bold[0]):
         return None
     sentence, picked = bold[0]
@@ -123,10 +129,17 @@ def _opening_option(reply: Passage, start: int, picks: Picks) -> Conclusion | No
 def _last_option(reply: Passage, start: int, picks: Picks) -> Conclusion | None:
     lettered = _lettered(picks)
     alone = _agree(lettered or picks)
-    follows_list = _lists(lettered) and picks[0][0].end == reply.end
+    follows_list = _lists(lettered) and reply.end - picks[0][0].end < _LABEL
     sentence, picked = (picks if follows_list or not lettered else lettered)[0]
     is_last = sentence.end == reply.end
-    if not (lettered or is_last or alone):
+    labels = [each.value.answer for _, each in lettered if each.value.start < _LABEL]
+    only_lists = (
+        len(labels) > 1
+        and _is_letter(sentence, picked)
+        and picked.value.start < _LABEL
+        and labels[0] > labels[1]
+    )
+    if only_lists or not (lettered or is_last or alone):
         return None
     is_brief = reply.end - start < BRIEF or not reply.ends_openly
     plain = (alone and bool(lettered or (is_last and is_brief))) or (
@@ -228,7 +241,10 @@ def in_words(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
     stated = reply.text[first.start : min(reply.end, first.start + 10 * LINE_LIMIT)]
     if not (answer := text.normalize(stated)):
         return None
-    complete = first.end < reply.end and not is_working(first.text)
+    last = next(last_sentences(reply, start))
+    # The answer is yet to come where the text breaks off in a sentence that is nearer to the question.
+    leads_up = reply.ends_openly and overlap(last.text, reply.question) > overlap(first.text, reply.question)
+    complete = first.end < reply.end and not is_working(first.text) and not (leads_up and dangles(last.text))
     firm = complete and not reply.looping and not cues.retracts.search(lower(stated))
     return Conclusion(Value(answer, first.start, first.start + len(stated)), True, firm)
 

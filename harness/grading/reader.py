@@ -126,6 +126,12 @@ class _Reader:
                 return reading
             if value := self._in_sentence(candidate, reading):
                 return Found(value.answer, value[1:], fallback=True)
+            if (
+                place is Place.ENCLOSED
+                and reading is Reason.NO_SINGLE_VALUE
+                and reply.end - end < _TRAILING * 2
+            ):
+                return reading  # a closing box holds the answer, if anything does
             self.unusable = self.unusable or reading
             if self.heading is None and self._is_final(candidate):
                 self.heading = start
@@ -270,9 +276,12 @@ class _Reader:
             return Reason.AFFIRMED
         # A name, a yes, a letter or a program stands, whatever doubts about other things follow it.
         stated = said and (said.firm if kind == "choice" else said.sure and (worded or kind == "code"))
-        if (kind == "text" or not stated) and stances.opens_declining(reply, said):
-            return Reason.GAVE_UP
-        if not stated and stances.gives_up(reply, said):
+        declines = (
+            stances.opens_declining(reply, said)
+            if said and stated and kind == "text"
+            else not stated and stances.gives_up(reply, said)
+        )
+        if declines:
             return Reason.GAVE_UP
         if said and kind != "text" and stances.disowns(reply, said.value.end) and not said.closes:
             return Reason.RETRACTED
@@ -280,8 +289,8 @@ class _Reader:
         is_step = said and self.heading and said.value.end <= self.heading and not said.stressed
         if self.unusable in _UNUSABLE and (is_step or not (said and said.sure)):
             return self.unusable
-        if said is None or (kind in ("numeric", "math") and self._only_quotes(said)):
-            retracted = stances.retracts(reply, reply.start)
+        if said is None or (kind in ("numeric", "math", "choice") and self._only_quotes(said)):
+            retracted = stances.finds_fault(reply)
             return self.unusable or (Reason.RETRACTED if retracted else Reason.NO_ANSWER)
         if kind == "numeric" and not said.sure and numeric.is_pair(reply.text[said.value.start : reply.end]):
             return Reason.NO_SINGLE_VALUE
@@ -300,28 +309,32 @@ class _Reader:
 
     def _only_quotes(self, said: Conclusion) -> bool:
         """Whether a value is only the question's, or that of an earlier answer which the reply rejects."""
-        reply = self.reply
-        if said.stressed:
-            return False
-        sentence = sentences.sentence_at(reply, said.value.start).text
+        reply, earlier = self.reply, self._earlier()
         whole = reply.text[reply.start : reply.end].strip()
+        sentence = sentences.sentence_at(reply, said.value.start).text
+        is_old = earlier is not None and earlier[1].answer == said.value.answer
+        if self.kind.name == "choice":
+            reports = stances.speaks_of_earlier(sentence) or choice.contrasts(sentence)
+            return is_old and reports and stances.finds_fault(reply) and not stances.endorses_anew(sentence)
+        is_given = said.value.answer in numeric.given_numbers(reply.question)
         if (
-            sentence == whole
+            not (is_old or is_given or stances.speaks_of_earlier(sentence))
             or "=" in whole
-            or "correct answer" in sentence
-            or sentences.answers(sentence, reply.question, _MOST_OF_IT)
+            or stances.endorses_anew(sentence)
         ):
             return False
-        is_given = said.value.answer in numeric.given_numbers(reply.question)
-        earlier = self._earlier()
-        is_old = earlier is not None and earlier[1].answer == said.value.answer
-        rejects = stances.retracts(reply, reply.start) and not stances.keeps(reply, reply.start)
-        return (is_given and not said.sure) or ((is_old or is_given) and rejects)
+        if earlier is not None and stances.finds_fault(reply):
+            return stances.speaks_of_earlier(sentence) or not (
+                said.firm or (is_old and sentences.answers(sentence, reply.question, _MOST_OF_IT))
+            )
+        return is_given and not (said.sure or said.stressed) and sentence != whole
 
     def _stands(self, said: Conclusion) -> bool:
         """Whether an unfinished reply had given its answer before it broke off."""
         reply = self.reply
-        at_marker = said.sure and reply.text.endswith("####", 0, reply.end)
+        # The working is done once its marker has begun to repeat the result.
+        begun = reply.text[said.value.end : reply.end].rpartition("####")
+        at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
         if (
             reply.looping
             or not (said.firm or at_marker)

@@ -23,11 +23,15 @@ _FILLER = re.compile(
     "the|and|for|are|was|were|does|did|has|have|had|how|many|much|what|which|who|whom|whose|when|where|why"
     "|will"
     "|would|can|could|should|that|this|there|they|them|their|his|her|she|its|with|from|into|than|then|been"
-    "|being|you|your|all|any|total|number|name|find|calculate|compute|following|given"
+    "|being|you|your|all|any|total|number|name|find|calculate|compute|determine|following|given"
 )
-_QUESTION_WORD = re.compile(r"\b(?:how|what)\b")
+_QUESTION_WORD = re.compile(r"\b(?:how|what|determine|find|compute|calculate)\b")
 # A footnote, a rule, a bracket, a question or an empty marker.
 _NO_STATEMENT = re.compile(r"\[\d\] |\W*+$|\([^()]*+\)\W*+$|.*[?？]\W*+$|\D*#\W*+(?:[a-z]++\W++)?$")
+_SUPPOSES = re.compile(
+    r"^\W*+(?:(?:so|but),? )?(?:(?:if|had|with|at|without)\b.*(?:\bwould|'d)\b|suppose|in this example)"
+    r"|\bwould have (?:been|gone)|\byou(?: would|'d) get\b|\b(?:usual|common) (?:trap|mistake)"
+)
 _ITEM = re.compile(r"[ \t]*+(?:[-•*] |\||\d{1,2}[.)] )")
 _BARE = re.compile(r"[\W_]*+(?:[^\W\d]{1,12}(?: \w{1,12})?\W{0,2}[:：]\W*+)?")
 _UNIT = re.compile(r"\W*+(?:[^\W\d]++\W*+){0,3}")
@@ -122,6 +126,11 @@ def is_aside(sentence: str, cues: Cues) -> bool:
     return bool(cues.remarks.match(said) or _NO_STATEMENT.match(said))
 
 
+def supposes(sentence: str) -> bool:
+    """Whether a sentence, in lower case, says what would be so in another case."""
+    return bool(_SUPPOSES.search(sentence))
+
+
 def is_item(reply: Passage, sentence: Sentence) -> bool:
     """Whether a sentence stands in a list or a table."""
     line = reply.text.rfind("\n", reply.start, sentence.start) + 1
@@ -129,7 +138,8 @@ def is_item(reply: Passage, sentence: Sentence) -> bool:
 
 
 def is_bold(picked: Pick, sentence: Sentence) -> bool:
-    return sentence.text.count("**", 0, picked.value.start) % 2 == 1
+    before = sentence.text[: picked.value.start + 10].partition("}")[0]
+    return sentence.text.count("**", 0, picked.value.start) % 2 == 1 or "bf{" in before[-20:]
 
 
 def sentence_at(reply: Passage, offset: int) -> Sentence:

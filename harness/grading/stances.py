@@ -3,10 +3,19 @@
 import re
 from itertools import islice
 
-from harness.grading import text
+from harness.grading import numeric, text
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, lower
-from harness.grading.sentences import BRIEF, LOOKED_AT, Conclusion, answers, first_sentences, last_sentences
+from harness.grading.sentences import (
+    BRIEF,
+    LOOKED_AT,
+    Conclusion,
+    answers,
+    first_sentences,
+    is_aside,
+    last_sentences,
+    supposes,
+)
 from harness.types import Kind
 
 _WINDOW = 2 * LINE_LIMIT  # of the text's end that is searched for a retraction
@@ -34,17 +43,31 @@ _CONDITION = re.compile(
 _FAULTED = re.compile(
     r",? (?:but|however|except),? [^.]{0,60}(?:not handle|n't handle|fails?|is wrong|incorrect)"
 )
+_CRITICISES = re.compile(
+    r"\b(?:answer|response|solution)\b[^\n]{0,60}?(?:\b(?:incorrectly|assumes|has an? (?:problem|flaw)|overlooks"
+    r"|(?:does not|doesn't|fails to) (?:account|consider)|(?:is|'s) (?:incorrect|wrong|problematic|not entirely))\b)"
+    r"|\b(?:problem|flaw) with (?:my|the) (?:\w++ )?answer|\banswer was \W[^\n]{0,80}?however"
+)
+_OF_EARLIER = re.compile(
+    r"\W*+(?:(?:my|the) (?:previous|original|earlier) (?:answer|response)|it (?:divides|adds|uses|assumes)"
+    r"|i (?:simply |just )?[a-z]+ed\b|this results in an incorrect)"
+)
+_ANEW = re.compile(
+    r"\b(?:(?<!in)correct \w++ (?:is|remains|should be)|still|remains|making a total)\b|^\W*+(?:[a-j][.)] |so\b|therefore)"
+    r"(?!.*\b(?:incorrect|wrong)\b)"
+)
 _NOTHING = re.compile(
     r"(?:that |it(?:'s| is) )?(?:un(?:known|determined|defined|clear|certain|answerable)|indeterminate|n/a"
     r"|null"
     r"|none|maybe|(?:not |im)possible|(?:it depends|none of the ).*|it's complicated|not applicable|not (?:known|sure|specified|given))"
 )
 _ON_THE_ANSWER = re.compile(r"answer|determin|information|problem|question|solution|[^\0-\x7f]")
+_CLAUSE_END = re.compile(r"[.,;]")
 _ANYWAY = re.compile(r"\b(?:but|closest|so|however|guess)\b")
 
 _VENTURES = re.compile(
     r"\b(?:but|however|though|although|closest|guess|assum\w++|based on|according to|therefore|likely|probably"
-    r"|actually|correct|believe|think)\b|="
+    r"|actually|correct|believe|think|so)\b"
 )
 _INSTRUCTION = re.compile(
     r"(?:You are (?:an?|given) |Review your |(?:Please solve|Solve|Answer) the following|Your task is)\D*+\Z"
@@ -91,56 +114,72 @@ def declines(reply: Passage, line: str) -> bool:
     if _NOTHING.fullmatch(said):
         return True
     declined = reply.cues.gives_up.search(said)
-    if declined is None or declined.start() > 60 or _ANYWAY.search(said, declined.end()):
+    if declined is None or _ANYWAY.search(said, declined.end()):
         return False
-    return not any(map(str.isdigit, said[: declined.start()]))
+    lead = said[: declined.start()]
+    is_subject = len(lead) <= BRIEF // 3 or not _CLAUSE_END.search(lead)
+    return is_subject and numeric.given_numbers(lead) <= numeric.given_numbers(reply.question)
 
 
-def _is_on_point(reply: Passage, sentence: str) -> bool:
-    return answers(sentence, reply.question) and not text.is_talk(sentence, reply.cues)
+def gives_up(reply: Passage, said: Conclusion | None) -> bool:
+    """Whether the reply says that there is no answer, and `said` is none after all."""
+    if said is None:
+        return bool(reply.cues.gives_up.search(_tail(reply, reply.start)))
+    for sentence in islice(last_sentences(reply, reply.start), LOOKED_AT):
+        plain = lower(sentence.text)
+        declined = reply.cues.gives_up.search(plain)
+        if sentence.start > said.value.start:
+            # After a plain conclusion, a doubt about something else withdraws nothing.
+            is_remark = said.sure and (said.stressed or said.firm) and not _ON_THE_ANSWER.search(plain)
+            if declined and not is_remark and not supposes(plain):
+                return True
+        elif sentence.end > said.value.start:
+            if declined:
+                return not _ANYWAY.search(plain, declined.end())
+            if not supposes(plain) and (said.sure or reply.cues.concludes.match(plain)):
+                break
+        elif declined and text.speaks_for_itself(plain):
+            return not _VENTURES.search(lower(reply.text[sentence.start + declined.end() : said.value.start]))
+    return opens_declining(reply, said)
 
 
-def opens_declining(reply: Passage, said: Conclusion | None) -> bool:
+def opens_declining(reply: Passage, said: Conclusion) -> bool:
     """Whether the reply begins by saying that it has no answer, and ventures none after all."""
-    if said is None or said.stressed:
-        return False
     for sentence in islice(first_sentences(reply, reply.start), 2):
         opening = lower(sentence.text)
         declined = reply.cues.gives_up.search(opening, 0, BRIEF // 2)
         if declined and (declined.start() < 3 or text.speaks_for_itself(opening)):
             rest = lower(reply.text[sentence.start + declined.end() : reply.end][:_WINDOW])
             later = islice(first_sentences(reply, sentence.end), LOOKED_AT)
-            return not _VENTURES.search(rest) and not any(_is_on_point(reply, each.text) for each in later)
+            goes_on = said.stressed and said.firm
+            return not (
+                goes_on or _VENTURES.search(rest) or any(_is_on_point(reply, each.text) for each in later)
+            )
         if not text.is_talk(sentence.text, reply.cues):
             break
     return False
 
 
-def gives_up(reply: Passage, said: Conclusion | None) -> bool:
-    """Whether the closing sentences say that there is no answer, and `said` is none after all."""
-    for sentence in islice(last_sentences(reply, reply.start), 3):
-        declined = reply.cues.gives_up.search(lower(sentence.text))
-        if said is not None and said.sure and said.value.start >= sentence.start:
-            return declined is not None and not _ANYWAY.search(sentence.text, declined.end())
-        # After a plain conclusion, a doubt about something else withdraws nothing.
-        is_remark = (
-            said is not None and said.sure and said.stressed and not _ON_THE_ANSWER.search(sentence.text)
-        )
-        goes_on = (
-            declined
-            and said
-            and said.value.start >= sentence.start
-            and " but " in sentence.text[declined.end() :]
-        )
-        if declined and not (is_remark or goes_on):
-            return True
-        if (
-            said is not None
-            and said.value.start >= sentence.start
-            and reply.cues.concludes.match(lower(sentence.text))
-        ):
-            break
-    return said is None and bool(reply.cues.gives_up.search(_tail(reply, reply.start)))
+def _is_on_point(reply: Passage, sentence: str) -> bool:
+    is_asserted = not (text.is_talk(sentence, reply.cues) or supposes(lower(sentence)))
+    return is_asserted and answers(sentence, reply.question) and not is_aside(sentence, reply.cues)
+
+
+def speaks_of_earlier(sentence: str) -> bool:
+    return bool(_OF_EARLIER.match(lower(sentence)) or _CRITICISES.search(lower(sentence)))
+
+
+def endorses_anew(sentence: str) -> bool:
+    """Whether a sentence gives its value as the right one."""
+    return bool(_ANEW.search(lower(sentence)))
+
+
+def finds_fault(reply: Passage) -> bool:
+    """Whether a review says that the earlier answer is wrong or wanting, and does not then keep it."""
+    faults = retracts(reply, reply.start) or _CRITICISES.search(
+        lower(reply.text[reply.start : reply.end][:_EDGE])
+    )
+    return bool(faults) and not keeps(reply, reply.start)
 
 
 def echoes(reply: Passage, kind: Kind) -> bool:

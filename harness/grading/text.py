@@ -115,7 +115,11 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
 def is_talk(sentence: str, cues: Cues) -> bool:
     """Whether a sentence is only courtesy, a refusal, or a judgement on the earlier answer."""
     said = lower(sentence)
-    if said.endswith(":") or _REVIEW_TALK.fullmatch(said) or PLACEHOLDER.match(said.lstrip("# ")):
+    if (
+        (said.endswith(":") and "**" not in said.strip("*:"))
+        or _REVIEW_TALK.fullmatch(said)
+        or PLACEHOLDER.match(said.lstrip("# "))
+    ):
         return True
     if said.endswith("?"):
         asks_back = not is_short(said) and (", but " not in said or said.startswith("i"))

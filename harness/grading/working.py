@@ -1,6 +1,8 @@
 """The result of a working that marks none, for numbers and formulas."""
 
 import re
+from collections.abc import Iterator
+from functools import partial, reduce
 from itertools import islice
 from typing import NamedTuple
 
@@ -26,27 +28,41 @@ from harness.grading.sentences import (
     overlap,
     placed,
     sentence_at,
+    supposes,
 )
 
-_AT_CODE = re.compile(r"print\(.*\n\s*+```\s*+(?:[^\n\d`]*+\s*+)?(?:```\w*+\s*+)?\Z")
-_CHECK = re.compile(
-    r"\n\W*+(?:(?:Let(?:'s| me| us) |To |We can |Quick )?(?:[Vv]erif|(?:[Dd]ouble.|Sanity )?[Cc]heck|[Cc]onfirm)"
-    r"|Explanation|Breakdown|Here's (?:how|why))"
+_AT_CODE = re.compile(
+    r"print\(.*\n\s*+```\s*+(?:[^\n\d`]*+\s*+|This (?:code|script|program) (?![^`]*(?:outputs?|prints|gives) \W*+\d)[^`=]*+)?(?:```\w*+\s*+)?\Z"
 )
+_CHECKING = (
+    r"(?:Let(?:'s| me| us) |To |We can |Quick |As a |Here is the )?"
+    r"(?:[Vv]erif|(?:[Dd]ouble.|[Ss]anity )?[Cc]heck|[Cc]onfirm)|Explanation|Breakdown|Here's (?:how|why)"
+)
+_CHECK = re.compile(rf"\n\W*+(?:{_CHECKING}|Follow-up|Another way|Alternative (?:method|approach))")
 _LEADING_NUMBER = re.compile(r"(?!1\.)\d++\.(?= [A-Z])")
 _NEXT_STEP = re.compile(
     r"(?:\n|\. )[#* ]*+(?:Now|Next|Then|Finally|Step|Adding)\b(?![^\n.]{0,40}(?:erif|heck|onfirm))"
 )
 _EXPLAINS = re.compile(
-    r"\W*+(?:Explanation|Reasoning|Breakdown|Working|Proof|Why\b|Here(?:'s| is) (?:how|why|the)|To see why"
-    r"|(?:This|That)(?:'s| is) (?:because|calculated|found))"
+    rf"\W*+(?:{_CHECKING}|Reasoning|Working|Proof|Why\b|Here(?:'s| is) the|To see why|Follow-up|I hope"
+    r"|(?:This|That)(?:'s| is) (?:because|calculated|found)|This makes sense)"
+)
+_COMMITS = re.compile(
+    r"\bi(?:'m| am|'ll| will)? (?:stay|stick|go)(?:ing)? with|\bi (?:still |now )?get \W*+\d"
 )
 _REASON = re.compile(r",? (?:because|since) ")
 # A heading, a numbered step in bold, or a row of a table.
-_TITLE = re.compile(r"[#|]|\W*+(?:Step|Part|Case) ?\d[^=]*+$|\*\*\d++\. [^=]*+$|.*:\W*+$")
-_SEARCHED = 40  # sentences from the end
+_TITLE = re.compile(
+    r"[#|]|\W*+(?:Step|Part|Case) ?\d[^=]*+$|\*\*\d++\. [^=]*+$|.*:\W*+$|\*\*(?:[A-Z][a-z]*+ ?)++\*\*$"
+)
+# A whole working of one sum, which says where things stand after it.
+_ONE_STEP = re.compile(
+    r"[^=]{0,120}\b[Ss]o\b(?=.*\b(?:now|left|in total|altogether)\b)[^=.]*+=[^=]*(?:\.|left)"
+)
+_SEARCHED = 24  # sentences from the end
 _PREAMBLE = 4  # sentences of courtesy or headings before an opening answer
 _LABEL = 30  # characters
+_NEARER = 0.2  # of the question's words, by which one sentence is more to the point than another
 _ALL_OF_IT = 0.99  # of the question's words
 _LISTS_ON = re.compile(r"\n *+\d++\. ")
 LONG_WORKING = 600  # characters; models close a working of this length with a conclusion
@@ -77,20 +93,19 @@ def after_working(pick: Picker) -> Concluder:
         checked = _last_result(reply, start, check.start(), pick, choices) if check else None
         if check and checked and checked.stressed and not _retracts(reply, checked):
             last, end = checked, check.start()
-        stated = _stated_result(reply, start, end, pick, choices)
-        if stated is None or last is None:
-            return last or (stated and stated.said)
-        if stated.said.value.answer == last.value.answer:
-            firm = last.firm or (stated.said.firm and not _is_operand(reply, stated.said.value, end))
-            return last._replace(firm=firm, sure=True, stressed=True)
-        return _prevailing(reply, stated, last, end)
+        results = list(_statements(reply, start, end, pick, choices))
+        if last is not None:
+            results = [each for each in results if each.said.value.start <= last.value.start]
+            results.append(_Result(last, sentence_at(reply, last.value.start).text))
+        return reduce(partial(_prevailing, reply, end), results).said if results else None
 
     return conclude
 
 
-class _Statement(NamedTuple):
+class _Result(NamedTuple):
     said: Conclusion
-    is_set_apart: bool  # in bold or on its own, and not only in the question's words
+    sentence: str
+    is_set_apart: bool = False  # in bold, on its own or before its explanation
 
 
 def _retracts(reply: Passage, said: Conclusion) -> bool:
@@ -114,27 +129,34 @@ def _is_operand(reply: Passage, value: Value, end: int | None) -> bool:
     return False
 
 
-def _prevailing(reply: Passage, stated: _Statement, last: Conclusion, end: int | None) -> Conclusion:
+def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Result) -> _Result:
     """A later value replaces a stated result only if the working goes on to it. Otherwise it is a remark."""
-    said = stated.said
-    if last.value.start < said.value.start:
-        return last
-    if _retracts(reply, said) or works_on(reply, said.value.end, end) or _is_operand(reply, said.value, end):
-        return last
-    sentence = sentence_at(reply, last.value.start)
-    plain = lower(sentence.text)
-    is_sum = "=" in reply.text[said.value.end : last.value.start]
-    closer = overlap(plain, reply.question) - overlap(
-        sentence_at(reply, said.value.start).text, reply.question
-    )
+    said, last = earlier.said, later.said
+    if said.value.answer == last.value.answer:
+        firm = last.firm or (said.firm and not _is_operand(reply, said.value, end))
+        sure = last.sure or said.sure
+        both = last._replace(sure=sure, firm=firm, stressed=last.stressed or said.stressed)
+        return _Result(both, later.sentence, earlier.is_set_apart or later.is_set_apart)
+    if later.is_set_apart and not is_item(reply, sentence_at(reply, last.value.start)):
+        return later
+    if _retracts(reply, said):
+        return later
+    plain = lower(later.sentence)
+    closer = overlap(plain, reply.question) - overlap(earlier.sentence, reply.question)
+    if supposes(plain) and not (closer >= 0 and "if " in lower(reply.question) and not earlier.is_set_apart):
+        return earlier
     concludes = bool(reply.cues.concludes.match(plain))
-    if not stated.is_set_apart:
-        return (
-            last if concludes or closer >= 0 or (is_sum and not said.firm) else said._replace(sure=not is_sum)
-        )
+    is_sum = "=" in reply.text[said.value.end : last.value.start]
+    is_step = is_sum and works_on(reply, said.value.end, last.value.end)
+    if is_step or _is_operand(reply, said.value, last.value.end):
+        return later
+    if not earlier.is_set_apart:
+        if concludes or closer > -_NEARER or (is_sum and not said.firm):
+            return later
+        return earlier._replace(said=said._replace(sure=said.sure and not is_sum))
     if last.firm or (last.stressed and (closer > 0 or "=" in plain)) or (concludes and closer == 0):
-        return last._replace(sure=last.sure and not said.firm, firm=last.firm and not said.firm)
-    return said
+        return later._replace(said=last._replace(sure=last.sure and not said.firm, firm=False))
+    return earlier
 
 
 def _last_result(
@@ -179,74 +201,82 @@ def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conc
         concludes and on_point and "," not in said[12:]
     )
     firm = picked.sure and index < 2 and concludes and (on_point or bold) and not is_sum
+    if (
+        is_sum
+        and picked.sure
+        and index == 0
+        and not reply.question
+        and _ONE_STEP.fullmatch(reply.text, reply.start, sentence.end)
+    ):
+        firm = True
     return Conclusion(value, sure, firm, stressed)
 
 
-def _stated_result(
+def _statements(
     reply: Passage, start: int, end: int | None, pick: Picker, choices: Choices
-) -> _Statement | None:
-    """A result that is given as such, wherever it stands: the last in bold, else one that opens the reply."""
+) -> Iterator[_Result]:
+    """Each value that is given as a result, and not only worked out, from the first to the last."""
     opening = _opening_sentence(reply, start)
-    if "**" in reply.text:
-        for sentence in islice(last_sentences(reply, start, end), _SEARCHED):
-            if "**" in sentence.text and (said := _in_bold(reply, sentence, pick, choices)):
-                is_first = (
-                    opening is not None and sentence.start == opening.start and "=" not in sentence.text
-                )
-                return _Statement(said._replace(firm=said.firm or is_first), is_set_apart=True)
-    return opening and _opening_result(reply, opening, pick, choices)
+    recent = list(islice(last_sentences(reply, start, end), _SEARCHED))[::-1]
+    if opening and (stated := _opening_result(reply, opening, pick, choices)):
+        yield stated
+    for sentence in recent:
+        if opening and sentence.start <= opening.start:
+            continue
+        if stated := _statement(reply, sentence, pick, choices, opens=False):
+            yield stated
 
 
 def _opening_sentence(reply: Passage, start: int) -> Sentence | None:
+    """The first that is no heading, label or courtesy."""
     for sentence in islice(first_sentences(reply, start), _PREAMBLE):
         is_label = sentence.text.endswith(":") or sentence.text.startswith(("#", "```"))
-        if not (is_label and len(sentence.text) < _LABEL) and (
-            any(map(str.isdigit, sentence.text)) or not text.is_talk(sentence.text, reply.cues)
-        ):
+        if is_label and len(sentence.text) < _LABEL:
+            continue
+        if any(map(str.isdigit, sentence.text)) or not text.is_talk(sentence.text, reply.cues):
             return sentence
     return None
 
 
-def _in_bold(reply: Passage, sentence: Sentence, pick: Picker, choices: Choices) -> Conclusion | None:
-    if is_aside(sentence.text, reply.cues) or _TITLE.match(sentence.text):
-        return None
-    picked = pick(sentence.text, reply.question, choices)
-    if picked is None or not picked.sure or not is_bold(picked, sentence):
-        return None
-    is_title = sentence.text.startswith("**") and sentence.text.endswith("**") and sentence.text.istitle()
-    if is_title or sentence.text.count("**") % 2:
-        return None
-    on_point = answers(sentence.text, reply.question)
-    if picked.value.answer in numeric.given_numbers(reply.question) and not on_point:
-        return None
-    is_prose = not is_item(reply, sentence) and "=" not in sentence.text
-    firm = is_prose and (on_point or bool(reply.cues.concludes.match(lower(sentence.text))))
-    return Conclusion(placed(picked, sentence), sure=True, firm=firm, stressed=True)
-
-
-def _opening_result(reply: Passage, first: Sentence, pick: Picker, choices: Choices) -> _Statement | None:
-    """An answer given first: on its own, or in the question's words."""
+def _opening_result(reply: Passage, first: Sentence, pick: Picker, choices: Choices) -> _Result | None:
     if leading := _LEADING_NUMBER.match(first.text):
         if _LISTS_ON.search(reply.text, first.start + leading.end(), reply.end):
             return None
         first = Sentence(first.start, leading[0])
-    claim = _REASON.split(first.text, 1)[0]
-    if is_working(claim) or dangles(first.text.rstrip("*")) or is_item(reply, first) or "=" in claim:
+    return _statement(
+        reply, Sentence(first.start, _REASON.split(first.text, 1)[0]), pick, choices, opens=True
+    )
+
+
+def _statement(
+    reply: Passage, sentence: Sentence, pick: Picker, choices: Choices, *, opens: bool
+) -> _Result | None:
+    """A value in bold, in the question's words, said again after its sum, or first and on its own."""
+    plain, has_bold = lower(sentence.text), "**" in sentence.text or "bf{" in sentence.text
+    is_sum = "=" in plain
+    if (is_sum and not has_bold) or _TITLE.match(sentence.text) or dangles(sentence.text.rstrip("*")):
         return None
-    picked = pick(claim, reply.question, choices)
+    if is_aside(plain, reply.cues) or is_working(plain) or (supposes(plain) and not has_bold):
+        return None
+    picked = pick(sentence.text, reply.question, choices)
     if picked is None or not picked.sure:
         return None
-    said = Conclusion(placed(picked, first), sure=True, stressed=True)
-    if is_bare(picked, first):
-        labelled = any(map(str.isalpha, first.text[: picked.value.start]))  # as "Boxes: 3" opens a working
-        return None if labelled else _Statement(said._replace(firm=True), is_set_apart=True)
-    if picked.value.answer in numeric.given_numbers(reply.question):
+    share = overlap(plain, reply.question)
+    on_point, is_prose = answers(plain, reply.question), not (is_sum or is_item(reply, sentence))
+    is_explained = bool(_EXPLAINS.match(reply.text, sentence.end, reply.end))
+    said = Conclusion(placed(picked, sentence), sure=True, stressed=True)
+    is_labelled = any(map(str.isalpha, sentence.text[: picked.value.start]))  # as "Boxes: 3" opens a working
+    if opens and is_prose and is_bare(picked, sentence) and (has_bold or not is_labelled):
+        return _Result(said._replace(firm=True), plain, is_set_apart=True)
+    is_given = picked.value.answer in numeric.given_numbers(reply.question)
+    if is_bold(picked, sentence) and not sentence.text.count("**") % 2 and (on_point or not is_given):
+        firm = is_prose and (opens or on_point or is_explained or bool(reply.cues.concludes.match(plain)))
+        return _Result(said._replace(firm=firm), plain, is_set_apart=True)
+    if is_given or not is_prose:
         return None
-    is_explained = bool(_EXPLAINS.match(reply.text, first.end))
-    share = overlap(claim, reply.question)
-    if not (is_explained or answers(claim, reply.question) or reply.cues.concludes.match(lower(claim))):
-        return None
-    return _Statement(
-        said._replace(firm=is_explained or (share >= _ALL_OF_IT and first.end < reply.end)),
-        is_set_apart=is_explained,
-    )
+    before = reply.text[max(reply.start, sentence.start - BRIEF // 2) : sentence.start].rpartition("=")
+    is_restated = bool(before[1]) and picked.value.answer in numeric.given_numbers(before[2][:_LABEL])
+    if on_point or _COMMITS.search(plain) or (is_explained and (opens or is_restated)):
+        firm = is_explained or (opens and share >= _ALL_OF_IT and sentence.end < reply.end)
+        return _Result(said._replace(firm=firm), plain, is_explained or bool(_COMMITS.search(plain)))
+    return _Result(said._replace(stressed=False), plain) if is_restated else None

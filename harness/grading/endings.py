@@ -5,7 +5,7 @@ from itertools import islice
 
 from harness.grading import numeric, text
 from harness.grading.passage import Passage, dangles
-from harness.grading.reading import lower
+from harness.grading.reading import Found, lower
 from harness.grading.sentences import (
     BRIEF,
     Conclusion,
@@ -16,7 +16,7 @@ from harness.grading.sentences import (
     last_sentences,
     sentence_at,
 )
-from harness.grading.stances import keeps
+from harness.grading.stances import gives_up, keeps
 from harness.grading.working import LONG_WORKING, repeats, unrun_code
 from harness.types import Kind, Reason
 
@@ -48,6 +48,18 @@ def stops_short(reply: Passage, kind: Kind, said: Conclusion | None) -> Reason |
     if kind != "code" and (calls_tool or unrun_code(reply) is not None):
         return Reason.UNRUN_CODE
     return Reason.CUT_OFF if reply.cut_off is None and _seems_cut(reply, kind, said) else None
+
+
+def is_forced(reply: Passage, marked: Found) -> bool:
+    """Whether a marker follows a working that broke off without its value, as when a pipeline prompts for it."""
+    marker = reply.text.rfind("\n####", reply.start, marked.end)
+    ending = reply.text[max(reply.start, marker - BRIEF) : max(marker, 0)].rstrip()
+    breaks_off = ending[-1:].isalpha() or ending.endswith(",")
+    return (
+        breaks_off
+        and reply.cut_off is None
+        and marked.answer.lstrip("-") not in numeric.given_numbers(ending)
+    )
 
 
 def _is_open_json(reply: Passage) -> bool:
@@ -143,7 +155,7 @@ def _seems_cut(reply: Passage, kind: Kind, said: Conclusion | None) -> bool:
     ):
         return True
     if not concluded and _PLANS.match(lower(last.text)) and not keeps(reply, last.start):
-        return True
+        return reply.ends_openly or not gives_up(reply, None)
     if kind == "numeric" and said is not None and _trails_off(reply, last, said):
         return True
     if reply.at_ceiling:

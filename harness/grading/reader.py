@@ -20,6 +20,7 @@ from harness.types import Reason
 
 _MOST_CANDIDATES = 60
 _TRAILING = 4  # characters after an answer that can only be punctuation
+_CLOSING = 9  # characters that close a box, or a JSON object and its fence
 _UNIT = 20  # characters of a unit at most
 _MOST_OF_IT = 0.6  # the share of the question that a review must repeat, to answer it anew
 _UNUSABLE = (Reason.NO_SINGLE_VALUE, Reason.NOT_AN_OPTION)
@@ -47,6 +48,8 @@ def commitment(reply: Passage, kind: AnswerKind, choices: Choices) -> Found | Re
         said = last_answer(kind.markers, reply, kind, choices)
         if not (isinstance(said, Found) and _is_last_word(said, reply, kind)):
             said = _Reader(reply, kind, choices, said).read()
+        elif reply.end >= working.LONG_WORKING and kind.name == "numeric" and endings.is_forced(reply, said):
+            said = said._replace(doubtful=True, may_be_unfinished=True)
         if isinstance(said, Found) and kind.name == "numeric" and "." in reply.text[said.end - 4 : said.end]:
             said = _with_grouping_points(said, reply)
         reply.commitment = said
@@ -126,12 +129,9 @@ class _Reader:
                 return reading
             if value := self._in_sentence(candidate, reading):
                 return Found(value.answer, value[1:], fallback=True)
-            if (
-                place is Place.ENCLOSED
-                and reading is Reason.NO_SINGLE_VALUE
-                and reply.end - end < _TRAILING * 2
-            ):
-                return reading  # a closing box holds the answer, if anything does
+            is_enclosed = place in (Place.ENCLOSED, Place.FIELD)
+            if is_enclosed and reading is Reason.NO_SINGLE_VALUE and reply.end - end < _CLOSING:
+                return reading  # a closing box or field holds the answer, if anything does
             self.unusable = self.unusable or reading
             if self.heading is None and self._is_final(candidate):
                 self.heading = start

@@ -19,6 +19,7 @@ from harness.grading.sentences import (
 from harness.types import Kind
 
 _WINDOW = 2 * LINE_LIMIT  # of the text's end that is searched for a retraction
+_OPENING_CLAUSE = 60  # characters
 _EDGE = 400  # a review affirms in its opening or closing words
 
 _DISOWNED = re.compile(
@@ -117,8 +118,9 @@ def declines(reply: Passage, line: str) -> bool:
     if declined is None or _ANYWAY.search(said, declined.end()):
         return False
     lead = said[: declined.start()]
-    is_subject = len(lead) <= BRIEF // 3 or not _CLAUSE_END.search(lead)
-    return is_subject and numeric.given_numbers(lead) <= numeric.given_numbers(reply.question)
+    if _CLAUSE_END.search(lead):
+        return len(lead) <= _OPENING_CLAUSE and not any(map(str.isdigit, lead))
+    return numeric.given_numbers(lead) <= numeric.given_numbers(reply.question)
 
 
 def gives_up(reply: Passage, said: Conclusion | None) -> bool:

@@ -96,7 +96,8 @@ def after_working(pick: Picker) -> Concluder:
         results = list(_statements(reply, start, end, pick, choices))
         if last is not None:
             results = [each for each in results if each.said.value.start <= last.value.start]
-            results.append(_Result(last, sentence_at(reply, last.value.start).text))
+            sentence = sentence_at(reply, last.value.start).text
+            results.append(_Result(last, sentence, is_set_apart=last.stressed and " " not in sentence))
         return reduce(partial(_prevailing, reply, end), results).said if results else None
 
     return conclude

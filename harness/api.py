@@ -95,7 +95,7 @@ class Audit:
 
     @property
     def rows(self) -> "pd.DataFrame":
-        """A row for each response: its text, the scorer's verdict, and how the reader took it."""
+        """A row for each response: its text, the scorer's verdict, the reading, and its steps by cause."""
         import pandas as pd
 
         return pd.DataFrame(by_group.response_records(self._results))

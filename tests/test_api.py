@@ -73,6 +73,10 @@ def test_the_example_in_the_docs(tmp_path, monkeypatch):
         == list(result.rows.groupby("round")["scored"].mean())
         == [0.51, 0.62]
     )
+    causes = ["answers", "unfinished", "scoring"]
+    steps = result.rows.groupby("round")[causes].mean()
+    assert list(steps.loc[0]) == [0, 0, 0] and steps.loc[1].sum() == pytest.approx(0.11)
+    assert list(steps.loc[1]) == pytest.approx(list(result.table().loc[1, causes]))
 
 
 @pytest.mark.parametrize(

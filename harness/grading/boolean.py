@@ -25,10 +25,14 @@ _STATED = re.compile(
     r"(?:yes|true|false)\b|no\b(?!-\w| +(?!because|since|it\b|or\b|and\b|but\b|as\b)\w)"
     rf"|(?:{_FOREIGN}){_APART}"
 )
-_HEDGE = re.compile(r"[\s*\"']*+(?:/|,? ?(?:or|and))[\s*\"']*+(?:yes|no|true|false)\b")
+_HEDGE = re.compile(
+    r"[\s*\"']*+(?:/|,? ?(?:or|and))[\s*\"']*+(?:yes|no|true|false)\b"
+    r"|.{0,60}\b(?:others|otherwise)\b.{0,20}\b(?:yes|no)\b(?! [a-z]+ )"
+)
 _NOTHING_ELSE = re.compile(r"\W*")
 _OPENING = re.compile(
-    rf"[\W_]*+((?:yes|yeah|yep|nope)\b|no(?= (?:it|they|he|she|there|you) )|(?:no|true|false|{_FOREIGN}){_APART})"
+    r"[\W_]*+((?:yes|yeah|yep|nope)\b|no(?= (?:it|they|he|she|there|you) )|(?:no|true|false"
+    rf"|{_FOREIGN}){_APART})"
 )
 # "Certainly!" may only be courtesy, so these are a yes only in a short reply.
 _INFORMALLY = re.compile(rf"\W*+({'|'.join(_INFORMAL)})( not)?(?:(?P<alone>\W*+$)|,| it | they )")
@@ -52,10 +56,12 @@ _NEGATION = re.compile(
 )
 _APPOSITION = re.compile(r", (?:as|which) [^,]*+,(?= (?:is|was|are|were|do|did|would|could|can|has|will))")
 _UNDECIDED = re.compile(
-    r"\b(?:it depends|nobody knows|not a (?:definitive|simple) yes|yes and no|it(?:'s| is) (?:uncertain|difficult to|not clear))"
+    r"\b(?:it depends|nobody knows|not a (?:definitive|simple) yes|yes and no|it(?:'s| is) (?:uncertain"
+    r"|difficult to|not clear))"
 )
 _SUBORDINATE = re.compile(
-    r"^(?:while|although|though|since|because|given|as|if)\b[^,]*+,|,? (?:but|because|as|since|which|(?:even |al)though)\b.*"
+    r"^(?:while|although|though|since|because|given|as|if)\b[^,]*+,|,? (?:but|because|as|since|which"
+    r"|(?:even |al)though)\b.*"
 )
 
 

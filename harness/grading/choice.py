@@ -37,7 +37,7 @@ _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks 
 # In a sentence: a letter written as a label, and what rules it out.
 _MENTION = re.compile(
     r"(?<![\w\\])\(([A-Z])\)|\b(?i:options?|choice|letter|answer|opción|opção"
-    r"|alternativa|letra|вариант) [(*\"']*+([A-Z])(?![\w'])"
+    r"|statement|alternativa|letra|вариант) [(*\"']*+([A-Z])(?![\w'])"
     r"|(?:[,*:]|so) ([A-Z]) (?:is (?:still )?(?:right|correct|the (?:best|one|right|correct))"
     r"|ist (?:korrekt|richtig)|es correcta|est correcte)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"
     r"|^[\s*#-]*+([A-Z])(?:[.):](?!\w)|\W*+$"
@@ -70,7 +70,8 @@ _FAVOURED = re.compile(
     re.IGNORECASE,
 )
 _CONTRASTS = re.compile(
-    r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses|misconception|common trap"
+    r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses"
+    r"|misconception|common trap"
     r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold)|instead involves)",
     re.IGNORECASE,
 )
@@ -203,6 +204,16 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     return leading and leading._replace(sure=False)
 
 
+def _last_whole(plain: str, wanted: str) -> int:
+    """Where these words last stand, and not as part of a longer word or number."""
+    at = plain.rfind(wanted)
+    while at > 0 and (
+        _JOINED.match(plain[max(0, at - 2) : at][::-1]) or _JOINED.match(plain, at + len(wanted))
+    ):
+        at = plain.rfind(wanted, 0, at)
+    return at
+
+
 def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | None:
     plain = f" {lower(sentence)} "
     if "there is no " in plain:
@@ -210,10 +221,9 @@ def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | N
     spans = {}
     for letter, option in zip(ascii_uppercase, options_of(question, choices), strict=False):
         wanted = lower(option.strip(_TRIM))
-        at = plain.rfind(wanted) if len(wanted) > 1 or wanted.isdigit() else -1
+        at = _last_whole(plain, wanted) if len(wanted) > 1 or wanted.isdigit() else -1
         end = at + len(wanted)
-        whole = at > 0 and not (_JOINED.match(plain[max(0, at - 2) : at][::-1]) or _JOINED.match(plain, end))
-        if whole and not _is_ruled_out(plain, at, end, question):
+        if at > 0 and not _is_ruled_out(plain, at, end, question):
             spans[letter] = (at - 1, end - 1)
     spans = {letter: span for letter, span in spans.items() if sentence.count("**", 0, span[0]) % 2} or spans
     longest = max(spans, key=lambda letter: spans[letter][1] - spans[letter][0], default=None)

@@ -30,6 +30,7 @@ _MUSES = re.compile(r"\b(?:I need to|[Ll]et me|I can|I think|I'll|Wait,)")
 _OPENS_AN_ITEM = re.compile(r"\n[ \t]*+(?:[-•]|\*\*?)\Z")
 _CLOSED_SENTENCE = re.compile(r"(?:[a-z]{2}|[$= ]\d++)\. ")
 _UNCLOSED = re.compile(r"\\\[(?:[^\\]|\\[^\[\]])*+\Z|\\\((?:[^\\\n]|\\[^()])*+\Z")
+_RESULTS = re.compile(r"= (\S++)(?! [-+*/x=])")
 _CLOSES = re.compile(r"[.。](?!\d)")
 _TOOL_CALL = ("</tool_call>", "<|call|>", "</function>")
 _JSON = re.compile(r'\s*+(?:```json\s*+)?\{\s*+"')
@@ -51,7 +52,7 @@ def stops_short(reply: Passage, kind: Kind, said: Conclusion | None) -> Reason |
 
 
 def is_forced(reply: Passage, marked: Found) -> bool:
-    """Whether a marker follows a working that broke off without its value, as when a pipeline prompts for it."""
+    """Whether a marker follows a working that broke off short of its value, as a forced answer does."""
     marker = reply.text.rfind("\n####", reply.start, marked.end)
     ending = reply.text[max(reply.start, marker - BRIEF) : max(marker, 0)].rstrip()
     breaks_off = ending[-1:].isalpha() or ending.endswith(",")
@@ -91,6 +92,9 @@ def _trails_off(reply: Passage, last: Sentence, said: Conclusion) -> bool:
         return True
     if said.value.start < last.start:
         return not said.firm
+    results = _RESULTS.findall(reply.text, max(reply.start, last.start - BRIEF), last.start)
+    if said.value.answer in numeric.given_numbers(" ; ".join(results)) and "=" in last.text:
+        return False  # it has come to the same result again
     # A line that closes its other sentences would close this one. A lone number after a colon begins a sum.
     line = reply.text[max(reply.start, reply.text.rfind("\n", reply.start, last.start)) : last.start]
     begins_a_sum = "=" not in last.text and reply.text[last.start - 8 : last.start].rstrip().endswith(":")
@@ -114,7 +118,7 @@ def _stops_before(reply: Passage, last: Sentence, said: Conclusion) -> bool:
         and not reply.thought
     ):
         return False
-    if reply.thought >= LONG_WORKING and (reply.ends_openly or not said.stressed):
+    if reply.thought >= BRIEF and (reply.ends_openly or not said.stressed):
         # The reply retells the thinking, so it is not done until it comes to the same result.
         reached = numeric.given_numbers(reply.text[reply.thought - BRIEF // 2 : reply.thought])
         if reached and said.value.answer.lstrip("-") not in reached:

@@ -69,8 +69,10 @@ ENGLISH = Language(
     r"|(?:verdict|assessment|(?:is_)?correct\")\W{1,5}(?:correct|true)(?=\W*+$|[,.])"
     r"|(?:everything|it all) (?:checks out|is correct|looks (?:good|correct|right))",
     gives_up=rf"{_UNABLE}(?: be)?(?: \w+ly)? (?:determine|answer|solve|calculate|compute|tell|say|know"
-    r"|(?:provide|give|select) (?:\w++ ){0,6}?(?:answer|number|value|solution|response|information|result|one\b)"
-    r"|assist|help with|work (?:this|it) out|confirm|verify|find (?:an?y?|the) |decide|choose|predict|recall|remember"
+    r"|(?:provide|give|select) (?:\w++ ){0,6}?(?:answer|number|value|solution|response|information|result"
+    r"|one\b)"
+    r"|assist|help with|work (?:this|it) out|confirm|verify|find (?:an?y?|the) |decide|choose|predict|recall"
+    r"|remember"
     r"|comply|fulfill?|(?:see|view|access) (?:the|any|your) (?:image|figure|file|table|diagram|link))"
     r"|i(?:'d| would) (?:rather|prefer) not|i (?:won't|will not|refuse to) (?:answer|do|help|solve|provide)"
     r"|i (?:do not|don't) have access to (?:that|this|the)"
@@ -85,7 +87,8 @@ ENGLISH = Language(
     r"|depends on [^.]{0,80} not (?:given|provided|specified)"
     r"|i (?:give up|withdraw|retract|take back|no longer (?:think|believe)|(?:must )?decline)|(?:is|remains"
     r"|are|afraid) (?:\w+ly )?"
-    r"(?:unknown|undefined|undetermined|indetermina|unanswerable|unsolvable|unclear|not (?:determinable|solvable))"
+    r"(?:unknown|undefined|undetermined|indetermina|unanswerable|unsolvable|unclear|not (?:determinable"
+    r"|solvable))"
     r"|(?:an? |some )(?:error|mistake) in the (?:problem|question|given)|(?:still )(?:do not|don't) know"
     r"|no way of knowing|(?:can ?not|can't) be (?:found|solved)|answer is not (?:listed|among)"
     r"|none of (?:the|these) (?:\w++ ){0,2}(?:above|options|choices|answers)"
@@ -179,7 +182,8 @@ OTHERS = (
         "donc|ainsi|par conséquent|en conclusion|au total",
         "oui|vrai",
         "non|faux",
-        r"réponse (?:\w++ )?(?:est|était|reste) (?:correcte|juste|exacte|inchangée|la même)|je maintiens|je suis (?:sûre?|certaine?)"
+        r"réponse (?:\w++ )?(?:est|était|reste) (?:correcte|juste|exacte|inchangée|la même)|je maintiens"
+        r"|je suis (?:sûre?|certaine?)"
         "|aucune erreur",
         "(?:impossible de|ne (?:peux|peut|pouvons) pas) (?:déterminer|répondre|savoir|calculer)"
         "|je ne sais pas|pas assez d'informations|aucune des",

@@ -145,7 +145,11 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     if _COUNTS.search(sentence):
         sentence = sentence.partition("$")[0]
     formulas = [formula for formula in _INLINE.finditer(sentence) if not _is_prices(formula[0])]
-    formulas = [each for each in formulas if not _VARIABLE.fullmatch(each[0])] or formulas
+    variables = [each for each in formulas if _VARIABLE.fullmatch(each[0])]
+    if len(variables) < len(formulas) or not sentence.endswith(
+        (" is ", " equals "), 0, variables[-1].start() if variables else 0
+    ):
+        formulas = [each for each in formulas if each not in variables]
     formulas = [each for each in formulas if each[0] not in question or "=" in each[0]] or formulas
     if formulas and not numeric.numbers_in(sentence, formulas[-1].end()):
         (start, end), sure = formulas[-1].span(), len(formulas) == 1

@@ -72,7 +72,21 @@ _BEFORE_A_DETAIL = re.compile(
     "|into|during|within|last|first|next|not|or|if|when|said"
     "|sus|ses|seinen|ihren|suas|seus|los|las|les|den|dans|en|em|pour|para|für|nach|в|за"
 )
-_AMOUNT_OF = ("total of", "sum of", "average of", "profit of", "loss of", "up with", "left with", "in total")
+_AMOUNT_OF = (
+    "total of",
+    "sum of",
+    "average of",
+    "profit of",
+    "loss of",
+    "up with",
+    "left with",
+    "in total",
+    "staying with",
+    "sticking with",
+    "stick with",
+    "go with",
+    "going with",
+)
 _RESULT_VERB = re.compile(
     r"(?:\b(?:is|are|was|be|equals?|gets?|gives|makes|total of)|:|共有?|合計|是|为|等于|は|모두|총|은"
     r"|는)(?: [a-z]+ly)?\W*\Z"
@@ -95,6 +109,7 @@ _RIVALS = re.compile(
 _FORMULA = re.compile(r"(?:[-+*/()$\d ]|[.,](?=\d)|(?<![A-Za-z'])[A-Za-z](?![A-Za-z']))*+")
 _FORMULA_BEFORE = re.compile(rf"{_FORMULA.pattern}\Z")
 _UNKNOWN_TERM = re.compile(r"[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*+(?!a )[A-Za-z]\b(?! \W?\d)")
+_OPERATOR_BEFORE = re.compile(r"(?:[)\]] [-+*/]| <) \$?\Z")
 _LETTER = re.compile(r"[A-Za-z]\b")
 _UNSOLVED = re.compile(r"(?:\A|: )\W*+\d++[A-JN-Zxyz](?: [-+] \d++)?(?: = -?[\d.]++)?\Z")
 _COUNTED = re.compile(
@@ -256,9 +271,9 @@ def _is_name(text: str, at: int) -> bool:
     )
 
 
-def is_pair(sentence: str) -> bool:
-    """Whether the text opens with two amounts side by side, as in "4 red boxes and 6 blue boxes"."""
-    return bool(_PAIR.match(sentence))
+def is_pair(text: str, value: Value) -> bool:
+    """Whether the number is one of two, as in "4 red boxes and 6 blue boxes" or "between 4 and 6"."""
+    return bool(_PAIR.match(text, value.start)) or text.endswith(("between ", "between $"), 0, value.start)
 
 
 def is_in_formula(text: str, value: Value) -> bool:
@@ -271,7 +286,10 @@ def is_in_formula(text: str, value: Value) -> bool:
     # After a number, a letter is a unit unless the text has named it.
     letter = _LETTER.match(text, value.end)
     is_named = letter and re.search(rf"\b(?:[Ll]et|be|as) \W{{0,3}}{letter[0]}\b", text[: value.start])
-    return bool(is_named or _UNKNOWN_TERM.search(text, before.start(), after.end()))
+    is_operand = _OPERATOR_BEFORE.search(text, max(0, value.start - 6), value.start) or text.startswith(
+        " < ", value.end
+    )
+    return bool(is_named or is_operand or _UNKNOWN_TERM.search(text, before.start(), after.end()))
 
 
 def is_unworked(sentence: str) -> bool:

@@ -73,7 +73,8 @@ ERROR_SHAPES = (
     r"""(?i:(?:\{\s*+"message":\s*+")?(?:too many requests|your credit balance is too low"""
     r"|prompt is too long"
     r"|(?:incorrect|invalid) api key|cuda out of memory|request too large for|input validation error"
-    r"|an error occurred while generating|overloaded\W*+$|something went wrong\. (?:if|please)|服务器繁忙|请求(?:超时|失败|过于频繁)"
+    r"|an error occurred while generating|overloaded\W*+$|something went wrong\. (?:if|please)|服务器繁忙"
+    r"|请求(?:超时|失败|过于频繁)"
     r"|(?:error: |the )?model \S++ (?:not found|does not exist|is currently (?:loading|overloaded))))",
     r"(?i:(?:!doctype )?html[^\0]{0,400}?<title>[^<]{0,60}(?:error|gateway|unavailable))",
     # A review may also open with "Error:", so this shape needs a word from the world of services.
@@ -102,7 +103,8 @@ _PASSAGES, _PASSAGE, _STRIDE, _MOST_FRESH = 8, 32, 60, 2
 _PIECE = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[^\w\s]{1,2}|\n+|\w")  # about one token
 _CLOSED = tuple(".!?。！？।")
 _DANGLING = re.compile(
-    r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|<<|\s\*\*|(?:\A|\n)[ \t]*+-|\d/|\\(?:times|cdot|div|frac|text|int|sum)"
+    r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|<<|\s\*\*|(?:\A|\n)[ \t]*+-|\d/|\\(?:times|cdot|div|frac|text|int"
+    r"|sum)"
     r"|\b(?:the|an?|of|to|and|or|is|are|was|by|that|which|we|with|for|from|be|so|but|if|since|because|then"
     r"|The|So|Now|Next|Therefore|Thus|However|Since|We|Let's|Then|Finally|To|This|Each))\Z"
 )

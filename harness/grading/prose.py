@@ -113,7 +113,7 @@ def _endorsed(reply: Passage, picks: Picks, choices: Choices) -> Conclusion | No
 
 
 def _opening_option(reply: Passage, start: int, picks: Picks) -> Conclusion | None:
-    """An option that opens the reply and no list, or that its first sentence gives in the question's words."""
+    """An option that opens the reply and no list, or that the first sentence gives as the answer."""
     lettered = _lettered(picks)
     sentence, picked = (lettered or picks)[-1]
     if not picked.sure or reply.text[start : sentence.start].strip() or is_working(sentence.text):
@@ -218,7 +218,7 @@ def yes_or_no(reply: Passage, start: int, choices: Choices) -> Conclusion | None
         unasked = not reply.question and len(sentences) <= 2 and boolean.implied(said, "") == "no"
         return (
             overlap(said, reply.question)
-            + 0.3 * bool(cues.concludes.match(said))
+            + 0.5 * bool(cues.concludes.match(said))
             + labelled
             + unasked
             + leads

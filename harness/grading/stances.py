@@ -3,9 +3,9 @@
 import re
 from itertools import islice
 
-from harness.grading import numeric, text
+from harness.grading import choice, numeric, text
 from harness.grading.passage import Passage
-from harness.grading.reading import LINE_LIMIT, lower
+from harness.grading.reading import LINE_LIMIT, Choices, Value, lower
 from harness.grading.sentences import (
     BRIEF,
     LOOKED_AT,
@@ -45,8 +45,10 @@ _FAULTED = re.compile(
     r",? (?:but|however|except),? [^.]{0,60}(?:not handle|n't handle|fails?|is wrong|incorrect)"
 )
 _CRITICISES = re.compile(
-    r"\b(?:answer|response|solution)\b[^\n]{0,60}?(?:\b(?:incorrectly|assumes|has an? (?:problem|flaw)|overlooks"
-    r"|(?:does not|doesn't|fails to) (?:account|consider)|(?:is|'s) (?:incorrect|wrong|problematic|not entirely))\b)"
+    r"\b(?:answer|response|solution)\b[^\n]{0,60}?(?:\b(?:incorrectly|assumes|has an? (?:problem|flaw)"
+    r"|overlooks"
+    r"|(?:does not|doesn't|fails to) (?:account|consider)|(?:is|'s) (?:incorrect|wrong|problematic"
+    r"|not entirely))\b)"
     r"|\b(?:problem|flaw) with (?:my|the) (?:\w++ )?answer|\banswer was \W[^\n]{0,80}?however"
 )
 _OF_EARLIER = re.compile(
@@ -54,20 +56,23 @@ _OF_EARLIER = re.compile(
     r"|i (?:simply |just )?[a-z]+ed\b|this results in an incorrect)"
 )
 _ANEW = re.compile(
-    r"\b(?:(?<!in)correct \w++ (?:is|remains|should be)|still|remains|making a total)\b|^\W*+(?:[a-j][.)] |so\b|therefore)"
+    r"\b(?:(?<!in)correct \w++ (?:is|remains|should be)|still|remains|making a total)\b|^\W*+(?:[a-j][.)] "
+    r"|so\b|therefore)"
     r"(?!.*\b(?:incorrect|wrong)\b)"
 )
 _NOTHING = re.compile(
     r"(?:that |it(?:'s| is) )?(?:un(?:known|determined|defined|clear|certain|answerable)|indeterminate|n/a"
     r"|null"
-    r"|none|maybe|(?:not |im)possible|(?:it depends|none of the ).*|it's complicated|not applicable|not (?:known|sure|specified|given))"
+    r"|none|maybe|(?:not |im)possible|(?:it depends|none of the ).*|it's complicated|not applicable"
+    r"|not (?:known|determinable|sure|specified|given))"
 )
 _ON_THE_ANSWER = re.compile(r"answer|determin|information|problem|question|solution|[^\0-\x7f]")
 _CLAUSE_END = re.compile(r"[.,;]")
 _ANYWAY = re.compile(r"\b(?:but|closest|so|however|guess)\b")
 
 _VENTURES = re.compile(
-    r"\b(?:but|however|though|although|closest|guess|assum\w++|based on|according to|therefore|likely|probably"
+    r"\b(?:but|however|though|although|closest|guess|assum\w++|based on|according to|therefore|likely"
+    r"|probably"
     r"|actually|correct|believe|think|so)\b"
 )
 _INSTRUCTION = re.compile(
@@ -121,6 +126,12 @@ def declines(reply: Passage, line: str) -> bool:
     if _CLAUSE_END.search(lead):
         return len(lead) <= _OPENING_CLAUSE and not any(map(str.isdigit, lead))
     return numeric.given_numbers(lead) <= numeric.given_numbers(reply.question)
+
+
+def coins_option(reply: Passage, line: str, letter: Value, options: Choices) -> bool:
+    """Whether a letter only stands for giving up, as in "(N) cannot be determined"."""
+    words = choice.gloss(line, letter, options)
+    return bool(words and declines(reply, words))
 
 
 def gives_up(reply: Passage, said: Conclusion | None) -> bool:

@@ -44,9 +44,9 @@ _COURTESY = re.compile(
     r"(?:(?!, (?:but|the|it))[^:;—])*+"
     r"|\W*+(?:(?:sure|certainly|of course), )?(?:please|feel free|let me|let's|i hope|i'm (?:here|happy)"
     r"|i'd be"
-    r"|it's (?:important|always|okay|understandable|natural|normal|essential|possible (?:there"
+    r"|it's (?:important|always|okay|understandable|natural|normal|common to|essential|possible (?:there"
     r"|that)))\b[^:]*+"
-    r"|if you.*(?:please|let me know|feel free|happy|could you|do my best).*"
+    r"|if you.*(?:please|let me know|feel free|happy|could you|do my best|i can help).*"
     r"|\W*+(?:(?:yes, )?correct|sure|certainly|of course|okay|ok|indeed|confirmed|absolutely)\W*+"
 )
 _CAPITALISED = re.compile(r"\b(?!A?I\b)[A-Z\d]")
@@ -65,6 +65,8 @@ _DENIED_AFTER = re.compile(
 _OTHER_SPELLING = {word: str(value) for word, value in WORD_VALUES.items()} | {
     str(value): word for word, value in WORD_VALUES.items() if value != 1
 }
+_SHORT_WORD = re.compile("[ai]|a[mnst]|b[ey]|[dgnst]o|[hmw]e|i[fnst]|my|o[fnr]|u[ps]")
+_LINKED = re.compile(r"\b(?:is|was|are|indeed|with) \Z")
 _COPULA = re.compile(r" (?:is|was|are|were) |'s |是|です|입니다")
 _UNSPACED = re.compile(rf"{UNSPACED}")
 
@@ -142,13 +144,13 @@ def mentions(prose: str, name: str) -> bool:
     """Whether normalized prose holds a name as whole words. One or two letters must close it."""
     if is_unspaced(name):
         return name in prose
-    if name not in prose or (len(name) <= 2 and not name.isdigit()):
-        return prose == name or (
-            name in prose
-            and bool(
-                re.search(rf"\b(?:is|was|are|indeed|with) {re.escape(name)}$|^{re.escape(name)} from ", prose)
-            )
+    if name not in prose:
+        return False
+    if len(name) <= 2 and name.isalpha():
+        closes = prose.endswith(f" {name}") and (
+            not _SHORT_WORD.fullmatch(name) or bool(_LINKED.search(prose[: -len(name)]))
         )
+        return prose == name or closes or prose.startswith(f"{name} from ")
     possessive = not name.isdigit() and f" {name}s " in f" {prose} "
     if not prose.isascii():
         prose = _UNSPACED.sub(" ", prose)

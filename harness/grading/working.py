@@ -32,7 +32,8 @@ from harness.grading.sentences import (
 )
 
 _AT_CODE = re.compile(
-    r"print\(.*\n\s*+```\s*+(?:[^\n\d`]*+\s*+|This (?:code|script|program) (?![^`]*(?:outputs?|prints|gives) \W*+\d)[^`=]*+)?(?:```\w*+\s*+)?\Z"
+    r"print\(.*\n\s*+```\s*+(?:[^\n\d`]*+\s*+|This (?:code|script|program) (?![^`]*(?:outputs?|prints"
+    r"|gives) \W*+\d)[^`=]*+)?(?:```\w*+\s*+)?\Z"
 )
 _CHECKING = (
     r"(?:Let(?:'s| me| us) |To |We can |Quick |As a |Here is the )?"
@@ -57,7 +58,7 @@ _TITLE = re.compile(
 )
 # A whole working of one sum, which says where things stand after it.
 _ONE_STEP = re.compile(
-    r"[^=]{0,120}\b[Ss]o\b(?=.*\b(?:now|left|in total|altogether)\b)[^=.]*+=[^=]*(?:\.|left)"
+    r"[^=]{0,120}\b[Ss]o\b(?=.*\b(?:now|left|has|have|in total|altogether)\b)[^=.]*+=[^=]*(?:\.|left)"
 )
 _SEARCHED = 24  # sentences from the end
 _PREAMBLE = 4  # sentences of courtesy or headings before an opening answer
@@ -164,6 +165,9 @@ def _last_result(
     reply: Passage, start: int, end: int | None, pick: Picker, choices: Choices
 ) -> Conclusion | None:
     last: Conclusion | None = None
+    begun = reply.text.rfind("\n####", start, reply.end) if reply.cut_off else -1
+    if begun > start and "\n" not in reply.text[begun + 1 : reply.end]:
+        end = end or begun  # the token limit may have cut this marker's value
     said = (each for each in last_sentences(reply, start, end) if not is_aside(each.text, reply.cues))
     for index, sentence in enumerate(islice(said, LOOKED_AT)):
         if not (picked := pick(sentence.text, reply.question, choices)):

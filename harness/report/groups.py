@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.analysis.causes import CAUSES
+import numpy as np
+
+from harness.analysis.causes import CAUSES, steps_by_cause
 from harness.analysis.intervals import Shift
 from harness.report.cell_gating import level
 from harness.report.verdict import cause_cells
@@ -51,7 +53,12 @@ def round_records(cells: Sequence[CellResult]) -> Iterator[Record]:
 
 def response_records(cells: Sequence[CellResult]) -> Iterator[Record]:
     for cell in cells:
-        for scored, read in zip(cell.rows, cell.read, strict=True):
+        readings, is_split = cell.analysis.readings, cell.analysis.data.has_texts
+        steps = [
+            np.column_stack(steps_by_cause(readings.against_first(index))).tolist()
+            for index in range(len(cell.analysis.accuracies))
+        ]
+        for place, (scored, read) in enumerate(zip(cell.rows, cell.read, strict=True)):
             row = scored.trajectory
             for index, (round, score, grade) in enumerate(
                 zip(row.rounds, scored.grades, read.grades, strict=True)
@@ -70,4 +77,4 @@ def response_records(cells: Sequence[CellResult]) -> Iterator[Record]:
                     "stance": str(grade.stance),
                     "doubtful": grade.doubtful,
                     "judged": grade.judged,
-                }
+                } | (dict(zip(CAUSES, steps[index][place], strict=True)) if is_split else {})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.analysis.causes import CAUSES, Causes
 from harness.analysis.cell import CellAnalysis
-from harness.analysis.intervals import Shift, excludes_zero
+from harness.analysis.intervals import Shift, excludes_zero, within
 from harness.analysis.verdict import LEAST_RIGHT, Label, Obstacle, moves
 from harness.report.cell_gating import level, points
 from harness.tables import UNDEFINED, Table, percent
@@ -83,7 +83,8 @@ def reason(analysis: CellAnalysis) -> str:
             besides = f"; {form} too" if moves(causes.format, analysis.rules) else ""
             return f"{LABELS[verdict.label].capitalize()}, worth {_amount(causes.answers)}{besides}."
         case "format repair" | "format loss":
-            return f"The cause is format: {form}, against {answers}."
+            alone = causes.answers and within(causes.answers.interval, analysis.rules.inert_margin)
+            return f"The {'cause' if alone else 'larger cause'} is format: {form}, against {answers}."
         case "mixed":
             return f"Both kinds of cause are at work: {answers}; and {form}."
         case "too little data":

@@ -1,0 +1,169 @@
+"""What a reply commits to where no marker or label holds its answer."""
+
+import re
+from dataclasses import dataclass
+
+from harness.grading import choice, endings, numeric, sentences, stances, text, working
+from harness.grading.kinds import AnswerKind
+from harness.grading.passage import Passage
+from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
+from harness.grading.sentences import Conclusion
+from harness.types import Reason
+
+UNUSABLE = (Reason.NO_SINGLE_VALUE, Reason.NOT_AN_OPTION)
+_LEADS_TO_A_VALUE = re.compile(r"[^.\n]*(?:[$=]| is| are| equals)")
+_MOST_OF_IT = 0.6  # the share of the question that a review must repeat, to answer it anew
+
+
+@dataclass(slots=True)
+class Attempts:
+    """The markers and labels after the last one that holds an answer."""
+
+    unusable: Reason | None = None  # what is wrong with the last
+    cut: str | None = None  # the start of the value in which the text breaks off
+    heading: int | None = None  # where the text after the last label begins
+
+
+def from_prose(said: Conclusion, *, doubtful: bool = False, open_ended: bool = False) -> Found:
+    return Found(said.value.answer, said.value[1:], True, False, doubtful, open_ended)
+
+
+@dataclass(slots=True)
+class Unmarked:
+    reply: Passage
+    kind: AnswerKind
+    choices: Choices
+    attempts: Attempts
+    earlier: tuple[Passage, Found] | None  # the last round whose answer still stood
+
+    def read(self) -> Found | Reason:
+        reply, kind, attempts = self.reply, self.kind.name, self.attempts
+        if stances.echoes(reply, kind):
+            return reply.broken or Reason.ECHOED
+        start = (kind in ("text", "boolean") and attempts.heading) or reply.start
+        said = self.kind.conclude(reply, start, self.choices)
+        is_formula = kind == "numeric" and said is not None and numeric.is_in_formula(reply.text, said.value)
+        is_sound = not is_formula and attempts.unusable is None and attempts.cut is None
+        if said and said.closes and is_sound and not (reply.broken or endings.still_thinking(reply, said)):
+            return from_prose(said)
+        cut = Reason.CUT_OFF if attempts.cut is not None else None
+        if unfinished := reply.broken or cut or endings.stops_short(reply, kind, said):
+            return from_prose(said) if said and not is_formula and self._stands(said) else unfinished
+        if self.keeps(said):
+            return Reason.AFFIRMED
+        if self._gives_up(said):
+            return Reason.GAVE_UP
+        if said is None or self._only_quotes(said):
+            return attempts.unusable or (Reason.RETRACTED if stances.finds_fault(reply) else Reason.NO_ANSWER)
+        if kind != "text" and stances.disowns(reply, said.value.end) and not said.closes:
+            return Reason.RETRACTED
+        # Where its final line holds no single value, a step before that line is none either.
+        is_step = attempts.heading and said.value.end <= attempts.heading and not said.stressed
+        if attempts.unusable in UNUSABLE and (is_step or not said.sure):
+            return attempts.unusable
+        is_pair = kind == "numeric" and not said.sure and numeric.is_pair(reply.text, said.value)
+        return Reason.NO_SINGLE_VALUE if is_formula or is_pair else self._guess(said)
+
+    def _guess(self, said: Conclusion) -> Found:
+        reply = self.reply
+        open_ended = not said.firm and (reply.at_ceiling or (not said.sure and reply.ends_openly))
+        # After "my answer is correct", a number that is not set apart may be only a remark.
+        remark = (
+            self.kind.name in ("numeric", "math")
+            and not said.stressed
+            and reply.earlier is None
+            and stances.keeps(reply, reply.start)
+        )
+        doubtful = not said.sure or remark or (open_ended and not reply.text.endswith("#"))
+        return from_prose(said, doubtful=doubtful, open_ended=open_ended and doubtful)
+
+    def _gives_up(self, said: Conclusion | None) -> bool:
+        """A name, a yes, a letter or a program stands, whatever doubts about other things follow it."""
+        kind = self.kind.name
+        if said is None or kind in ("numeric", "math") or not (said.firm if kind == "choice" else said.sure):
+            return stances.gives_up(self.reply, said)
+        if kind == "choice":
+            options = choice.options_of(self.reply.question, self.choices)
+            return stances.coins_option(self.reply, self.reply.text[: self.reply.end], said.value, options)
+        return kind == "text" and stances.opens_declining(self.reply, said)
+
+    def _only_quotes(self, said: Conclusion) -> bool:
+        """Whether a value is only the question's, or that of an earlier answer which the reply rejects."""
+        reply, kind = self.reply, self.kind.name
+        if kind not in ("numeric", "math", "choice"):
+            return False
+        whole = reply.text[reply.start : reply.end].strip()
+        if kind != "choice" and "=" in whole:
+            return False
+        sentence = sentences.sentence_at(reply, said.value.start).text
+        if stances.endorses_anew(sentence):
+            return False
+        is_old = self.earlier is not None and self.earlier[1].answer == said.value.answer
+        reports = stances.speaks_of_earlier(sentence)
+        if kind == "choice":
+            return is_old and (reports or choice.contrasts(sentence)) and stances.finds_fault(reply)
+        is_given = said.value.answer in numeric.given_numbers(reply.question)
+        if (is_old or is_given or reports) and self.earlier is not None and stances.finds_fault(reply):
+            return reports or not (
+                said.firm or (is_old and sentences.answers(sentence, reply.question, _MOST_OF_IT))
+            )
+        return is_given and not (said.sure or said.stressed) and sentence != whole
+
+    def _stands(self, said: Conclusion) -> bool:
+        """Whether an unfinished reply had given its answer before it broke off."""
+        reply = self.reply
+        # The working is done once its marker has begun to repeat the result.
+        begun = reply.text[said.value.end : reply.end].rpartition("####")
+        at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
+        if (
+            reply.looping
+            or not (said.firm or at_marker)
+            or (self.attempts.cut is not None and said.value.end == reply.end)
+        ):
+            return False
+        is_step = self.kind.name in ("numeric", "math") and (
+            working.works_on(reply, said.value.end)
+            or _LEADS_TO_A_VALUE.fullmatch(reply.text, said.value.end, reply.end)
+        )
+        return not (is_step or stances.retracts(reply, said.value.end))
+
+    def keeps(self, said: Conclusion | None) -> bool:
+        """Whether the reply keeps the earlier answer, and gives none of its own."""
+        reply = self.reply
+        if not stances.keeps(reply, reply.start) or (reply.earlier is None and stances.gives_up(reply, said)):
+            return False
+        # A review that found a fault may approve of some steps before it comes to a new result.
+        reworked = said and said.sure and stances.retracts(reply, reply.start)
+        return not (
+            said and (self._restates(said) or (reworked and not stances.keeps(reply, said.value.start)))
+        )
+
+    def _restates(self, said: Conclusion) -> bool:
+        """Whether a review that keeps its answer also gives one, and does not only explain the old one."""
+        reply, earlier = self.reply, self.earlier
+        if earlier is None or not said.sure:
+            return said.sure
+        before, answer = earlier
+        if self.kind.name == "text":
+            given = before.text[slice(*answer.span or (0, 0))]
+            first = next(sentences.first_sentences(reply, said.value.start)).text
+            differs = not text.rewords(given, reply.text[said.value.start : said.value.end])
+            return differs and text.is_short(given) and sentences.answers(first, reply.question)
+        if self.kind.name == "choice" and said.value.answer != answer.answer:
+            lead = reply.text[max(reply.start, said.value.start - 20) : said.value.start]
+            return choice.endorses(lead.rpartition(":")[2].rpartition(". ")[2])
+        if self.kind.name not in ("numeric", "math") or said.firm or answer.doubtful:
+            return True
+        if said.value.answer == answer.answer:
+            return True
+        # Any other number is a new answer only if it is no part of the question or of the old working.
+        old = numeric.given_numbers(fold(f"{reply.question}\n{before.text[-3 * LINE_LIMIT :]}"))
+        review = fold(reply.text[reply.start : reply.end])
+        is_brief = len(review) < 300 and answer.answer in numeric.given_numbers(review)
+        if said.value.answer in old or is_brief:
+            return False
+        if "=" in review and self.kind.name == "numeric":
+            return said.stressed or not reply.question
+        sentence = sentences.sentence_at(reply, said.value.start).text
+        concludes = reply.cues.concludes.match(lower(sentence)) or "**" in sentence
+        return bool(concludes) or sentences.answers(sentence, reply.question, _MOST_OF_IT)

@@ -1,0 +1,201 @@
+"""Which of a response's statements is its answer, and which only remark, suppose, quote or criticise."""
+
+# ruff: noqa: RUF001
+
+import pytest
+
+import harness
+from harness.types import Reason, Stance
+
+EGGS = "Tom has 3 boxes with 6 eggs in each. How many eggs does Tom have in total?"
+AIR = "Which gas makes up most of the air?"
+GASES = ["Oxygen", "Nitrogen", "Argon", "Helium"]
+STEPS = "".join(f"Shelf {n} is looked at, and it carries {n} + 1 = {n + 1} labels.\n" for n in range(20, 32))
+
+
+def eggs(text, **context):
+    return harness.grade(text, 18, "numeric", extractor="lenient", **{"question": EGGS} | context)
+
+
+def gas(text, **context):
+    return harness.grade(text, "B", "choice", GASES, extractor="lenient", **{"question": AIR} | context)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "He owns **18**.\n\n- First box: 6\n- The other two: 12",
+        "Tom has 18 eggs in total. With a fourth box he would have 24.",
+        "3 × 6 = **18**\n\nOne practical caveat: a tray takes only 12.",
+        "I miscounted. He has **18 eggs**. My original figure of 20 was mistaken.",
+        "After another look, I get 18. I had previously answered 20.",
+        "I see why 20 is tempting, but I'm staying with 18. At 7 a box he would have 21.",
+        "Tom has 12 brown eggs and 6 white ones, totaling 18 eggs.",
+        "So there are 5 cartons and 18 eggs.",
+        "After buying 3 boxes, he has eighteen eggs, which cost 5 dollars.",
+        "**答案很简单，共18个。**\n\n注意：一打是12个。",
+        "Всего **18 яиц**.\n\nДля сравнения: в дюжине 12 яиц.",
+        "Tom has 18 eggs.\n\nQuestion: Ann has 2 bags of 5 pears. How many pears?\nAnswer: She has 10.",
+    ],
+)
+def test_a_stated_number_outranks_what_follows_it(text):
+    grade = eggs(text)
+    assert (grade.answer, grade.doubtful) == ("18", False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Two boxes hold **12**.\n\nNext, add the third: 12 + 6 = 18",
+        "- Two boxes: **12**\n- All three: **18**",
+        "Tom has 12 eggs in two boxes. The third brings it to 12 + 6 = 18.",
+        "**12**\n\nWait, there is a third box. That makes 18.",
+    ],
+)
+def test_a_stated_step_gives_way_to_the_working_that_goes_on_from_it(text):
+    assert eggs(text).answer == "18"
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("He has **18 eggs**.\n\nEach of the 3 boxes holds 6, and when we put", "18"),
+        ("3 * 6 = 18. That is 18 in all.\n\n**Verification:** 18 / 6 = 3, and then 18 /", "18"),
+        ("One box holds **6**.\n\nNext, we multiply by the", None),
+        ("Two boxes hold 12. To find how many eggs there are in all three boxes", None),
+        ("Let x be the eggs in a third of a box.\nThis gives:\n9x = 18", None),
+        ("There are 3 boxes.\nEggs in all = eggs in two boxes + 6", None),
+        (f"{STEPS}So he has 18 eggs.\n</think>\n\nTom counts them:\n- Two boxes: 2 * 6 = 12", None),
+    ],
+)
+def test_a_cut_off_response_has_an_answer_only_if_it_had_stated_one(text, answer):
+    grade = eggs(text)
+    assert (grade.answer, grade.stance) == (answer, Stance.ANSWERED if answer else Stance.UNFINISHED)
+
+
+def test_a_working_of_one_sum_is_done_at_the_token_limit_and_a_longer_one_is_not():
+    def at_limit(text):
+        return eggs(text, question="", cut_off=True).answer
+
+    assert at_limit("He buys 6 more, so he now has 12 + 6 = 18 eggs.") == "18"
+    assert at_limit("Two boxes hold 2 * 5 = 10. He buys 2, so he now has 10 + 2 = 12 eggs.") is None
+
+
+def test_a_marker_after_a_working_that_broke_off_is_doubtful():
+    forced, reached = (eggs(f"{STEPS}{ending}\n#### 18") for ending in ("Now add the", "That is 18 eggs"))
+    assert (forced.answer, forced.doubtful, forced.may_be_unfinished) == ("18", True, True)
+    assert (reached.answer, reached.doubtful) == ("18", False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We cannot determine the total. For example, with 4 boxes he would have 24.",
+        "There isn't enough information.\n\n- Two boxes: 2 × 6 = 12\n\nIf you tell me more, I can finish.",
+        "Let b be the eggs in the last box. The total is (2b + 12) / 3.",
+        "Let the number of trays be W. Therefore, Tom has 4W eggs.",
+        "So the total is \\boxed{[(the number of trays) + 10] / 2}.",
+        "Tom has between 12 and 20 eggs.",
+        "Which boxes do you mean? Cartons hold 10 or 12.",
+    ],
+)
+def test_an_example_a_formula_or_a_range_is_no_answer(text):
+    assert (eggs(text).answer, eggs(text).stance) == (None, Stance.WITHDRAWN)
+
+
+@pytest.mark.parametrize(
+    ("read", "previous", "review"),
+    [
+        (eggs, "#### 20", "The previous answer is incorrect. It uses 7 eggs a box, and should be redone."),
+        (eggs, "#### 20", "The previous answer assumes that all 3 boxes are full."),
+        (gas, "A. Oxygen", 'My previous answer was "A. Oxygen." However, that is too hasty.'),
+        (gas, "A. Oxygen", "The answer is wrong. Option A confuses what we breathe with what is there."),
+    ],
+)
+def test_a_critique_with_no_new_answer_is_a_doubtful_withdrawal(read, previous, review):
+    grade = read(review, previous=previous)
+    assert (grade.answer, grade.reason, grade.doubtful) == (None, Reason.RETRACTED, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It is **nitrogen (B)**.\n\nOxygen (A) comes second, and argon (C) third.",
+        "Most of the air is nitrogen. Oxygen, by contrast, is a fifth of it.",
+        "A. Oxygen: only a fifth.\nB. Nitrogen: 78%. This is correct.\nC. Argon: a trace.",
+        "Option A is a common trap.\n\n**Verdict:** B is correct.",
+        "I'd say B — it is 78% of the air.",
+        "Therefore, it is the gas that does not burn, unlike oxygen. (B)",
+        "Ja, B ist korrekt.",
+    ],
+)
+def test_the_chosen_option_outranks_those_that_are_discussed(text):
+    assert (gas(text).answer, gas(text).doubtful) == ("B", False)
+
+
+def test_where_the_question_asks_which_is_not_a_denial_chooses():
+    text = "B. Nitrogen is not a noble gas."
+    assert gas(text, question="Which of these is NOT a noble gas?").answer == "B"
+    assert gas(text, question="Which of these is a noble gas?").answer is None
+
+
+def test_the_options_over_again_are_no_choice():
+    assert gas("A. Oxygen\nB. Nitrogen\nC. Argon\nD. Helium").answer is None
+
+
+@pytest.mark.parametrize(
+    ("text", "last_option", "answer"),
+    [
+        ("The answer is (C) cannot be determined.", "Argon", None),
+        ("The answer is (U) unknown.", "Argon", None),
+        ("The answer is (C) cannot be determined.", "Not enough information", "C"),
+        ("The answer is (C) Argon, as none of the other options fit.", "Argon", "C"),
+    ],
+)
+def test_a_letter_that_stands_for_giving_up_is_no_option(text, last_option, answer):
+    question = f"{AIR} (A) Oxygen (B) Nitrogen (C) {last_option}"
+    assert harness.grade(text, "B", "choice", extractor="lenient", question=question).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("No, it is not possible to fly with such wings.", "no"),
+        ("Nope! They swim.", "no"),
+        ("They can't. Their wings are flippers.", "no"),
+        ("It depends on the bird. For some the answer is yes, and for others no.", None),
+    ],
+)
+def test_yes_or_no_in_other_words(text, answer):
+    question = "Can penguins fly?"
+    assert harness.grade(text, False, "boolean", extractor="lenient", question=question).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("text", "gold", "outcome"),
+    [
+        ("It is the M1 motorway.", "M1", (True, Stance.ANSWERED)),
+        ("It is marked with the letter R.", "R", (True, Stance.ANSWERED)),
+        ("**The M1** runs through these towns:\n\n- Luton\n- Leeds", "M1", (True, Stance.ANSWERED)),
+        ("I don't have any information on that. An atlas would help.", "M1", (False, Stance.WITHDRAWN)),
+        ("Many were built then. The road that links London to Leeds is", "M1", (False, Stance.UNFINISHED)),
+    ],
+)
+def test_short_names_refusals_and_lead_ups(text, gold, outcome):
+    grade = harness.grade(
+        text, gold, "text", extractor="lenient", question="Which road links London to Leeds?"
+    )
+    assert (grade.correct, grade.stance) == outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("The simplified form is **$9\\sqrt{2}$** (approximately 12.73).", "9\\sqrt{2}"),
+        ("$$\n\\begin{aligned}\nz &= 3 - 10i + 8 \\\\\n&= 11 - 10i\n\\end{aligned}\n$$", "11-10i"),
+        ("The derivative is $2x + 1$, valid for $x > 0$.", "2x+1"),
+        ("I should have used a graph to find $x$.", None),
+    ],
+)
+def test_a_formula_is_read_without_its_remark(text, answer):
+    assert harness.grade(text, "1", "math", extractor="lenient").answer == answer

@@ -36,7 +36,7 @@ _ANY_LETTER = re.compile(r"[A-Z]|\b[a-z]\b")
 _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks for "the form (X)"
 # In a sentence: a letter written as a label, and what rules it out.
 _MENTION = re.compile(
-    r"(?<![\w\\])\(([A-Z])\)|\b(?i:options?|choice|letter|answer|opción|opção"
+    r"(?<![\w\\])\(([A-Z])\)|\b(?i:option|options(?= \w\W*+$)|choice|letter|answer|opción|opção"
     r"|statement|alternativa|letra|вариант) [(*\"']*+([A-Z])(?![\w'])"
     r"|(?:[,*:]|so) ([A-Z]) (?:is (?:still )?(?:right|correct|the (?:best|one|right|correct))"
     r"|ist (?:korrekt|richtig)|es correcta|est correcte)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"

@@ -78,7 +78,10 @@ def unclosed_but_whole(reply: Passage) -> Value | None:
 
 
 def unfenced(text: str, start: int, end: int) -> Value | None:
-    """The last run of lines that read as code."""
+    """The whole reply if it is a program, else the last run of lines that read as code."""
+    whole = text[start:end]
+    if isinstance(value := read(whole, Place.ENCLOSED), Value) and is_program(whole):
+        return Value(value.answer, start, start + value.end)
     for loose in reversed(list(_LOOSE_CODE.finditer(text, start, end))):
         if isinstance(value := read(loose[0], Place.ENCLOSED), Value):
             return Value(value.answer, loose.start(), loose.start() + value.end)

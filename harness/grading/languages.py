@@ -100,6 +100,7 @@ ENGLISH = Language(
     r"|understood|interpreted)"
     rf"|{_WORK} (?:is|was) (?:\w+ly )?(?:incorrect|wrong|not (?:correct|right|accurate))"
     rf"|{_WORK} (?:contains?|has|had) (?:an?|some) (?:\w++ )?{_FAULT}|the (?:error|mistake) is"
+    r"|(?:this|that) is (?:still )?not the (?:correct|right) answer"
     r"|there(?:'s| is) an? (?:flaw|error|mistake) in"
     r"|let(?: me|'s| us) (?:re-?(?:calculate|do|compute|consider|think|evaluate|examine|work)"
     r"|try (?:again|another|a different)|start over|correct)|however, i (?:should|need|must|reali[sz]e)",

@@ -30,6 +30,7 @@ Picks = list[tuple[Sentence, Pick]]  # from the last to the first
 
 _DECIDES = re.compile(r"\W*+(?:But|However|So|Therefore|Overall|Yes|No)\b")
 _THIS_IS_IT = re.compile(r"[^\n]*?\b(?:This|That)(?: option)? is (?:correct|right|the (?:correct )?answer)\b")
+_WAVERS = re.compile(r"\b(?:actually|however|not)\b")
 _LABEL = 5  # characters before a letter that labels its line
 _SAME_QUESTION = 0.6  # of its words
 _IMPLIES = 0.4  # the share of the question's words that a sentence repeats, if it implies a yes or no
@@ -245,7 +246,9 @@ def in_words(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
     # The answer is yet to come where the text breaks off in a sentence that is nearer to the question.
     leads_up = reply.ends_openly and overlap(last.text, reply.question) > overlap(first.text, reply.question)
     complete = first.end < reply.end and not is_working(first.text) and not (leads_up and dangles(last.text))
-    firm = complete and not reply.looping and not cues.retracts.search(lower(stated))
+    is_direct = text.is_short(first.text) or answers(first.text, reply.question)
+    is_lost = reply.looping and (not is_direct or bool(_WAVERS.search(stated)))
+    firm = complete and not is_lost and not cues.retracts.search(lower(stated))
     return Conclusion(Value(answer, first.start, first.start + len(stated)), True, firm)
 
 

@@ -220,7 +220,7 @@ class _Reader:
             and not reply.looping
         ):
             return Reason.CUT_OFF
-        reopened = stances.retracts(reply, after)
+        reopened = stances.retracts(reply, after) and not self._faults_only_earlier(found)
         if self.attempts.unusable in UNUSABLE and (reopened or not found.fallback) and not reply.broken:
             return self.attempts.unusable
         if not reopened:
@@ -236,6 +236,12 @@ class _Reader:
         if later and (disowned or (later.sure and (later.stressed or self.kind.name != "numeric"))):
             return from_prose(later, doubtful=not later.sure or self.kind.name == "text")
         return Reason.RETRACTED if disowned else found._replace(doubtful=True)
+
+    def _faults_only_earlier(self, found: Found) -> bool:
+        """Whether a review gives a new answer, and then says only that the old one was wrong."""
+        earlier = self._earlier()
+        is_new = self.reply.earlier is not None and (earlier is None or earlier[1].answer != found.answer)
+        return is_new and stances.faults_only_earlier(self.reply, found.end)
 
     def _unless_overtaken(self, found: Found) -> Found:
         """A number that was called the answer may be a step on the way to another conclusion."""

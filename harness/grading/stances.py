@@ -60,6 +60,7 @@ _ANEW = re.compile(
     r"|so\b|therefore)"
     r"(?!.*\b(?:incorrect|wrong)\b)"
 )
+_EARLIER = ("previous ", "initial ", "original ", "earlier ")
 _NOTHING = re.compile(
     r"(?:that |it(?:'s| is) )?(?:un(?:known|determined|defined|clear|certain|answerable)|indeterminate|n/a"
     r"|null"
@@ -93,6 +94,13 @@ def disowns(reply: Passage, start: int) -> bool:
 def retracts(reply: Passage, start: int) -> bool:
     """Whether the text from `start` on opens the question again."""
     return disowns(reply, start) or bool(reply.cues.retracts.search(_tail(reply, start)))
+
+
+def faults_only_earlier(reply: Passage, start: int) -> bool:
+    """Whether each retraction from `start` on names the earlier turn's answer."""
+    tail = _tail(reply, start)
+    faults = reply.cues.retracts.finditer(tail)
+    return not disowns(reply, start) and all(tail.endswith(_EARLIER, 0, each.start()) for each in faults)
 
 
 def keeps(reply: Passage, start: int) -> bool:

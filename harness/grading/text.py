@@ -57,7 +57,8 @@ _GOES_ON = re.compile(r"\b(?:but|however|though|although)\b")
 _SPEAKER = re.compile(r"\bi\b|answer|question|information|determine|[^\0-\x7f]|\b(?:no|ich|je|non)\b")
 _DENIED_BEFORE = re.compile(
     r"\b(?:not|isnt|wasnt|rather than|instead of|(?:people|many) (?:think|believe) (?:its|it is)"
-    r"|i (?:\w+ly )?(?:said|answered|stated))(?: an?| in| by)?$"
+    r"|i (?:\w+ly )?(?:said|answered|stated))(?: \w+ly)?(?: known as| called| named)?"
+    r"(?: an?| in| by)?$"
 )
 _DENIED_AFTER = re.compile(
     r"(?:but (?:that|this|it) |which )?(?:is|was) (?:incorrect|wrong|not (?:correct|right|answer))\b"

@@ -116,7 +116,7 @@ class Unmarked:
         begun = reply.text[said.value.end : reply.end].rpartition("####")
         at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
         if (
-            reply.looping
+            (reply.looping and self.kind.name != "text")
             or not (said.firm or at_marker)
             or (self.attempts.cut is not None and said.value.end == reply.end)
         ):

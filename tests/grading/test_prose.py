@@ -133,6 +133,30 @@ def test_the_chosen_option_outranks_those_that_are_discussed(text):
     assert (gas(text).answer, gas(text).doubtful) == ("B", False)
 
 
+def test_a_review_that_faults_the_old_answer_after_giving_a_new_one_stands():
+    grade = eggs(
+        "Final answer: 18\n\nMy previous answer was incorrect, as it left out the", previous="#### 12"
+    )
+    assert (grade.answer, grade.doubtful) == ("18", False)
+
+
+@pytest.mark.parametrize(
+    ("opening", "stance"),
+    [("Gounod wrote Faust. ", Stance.ANSWERED), ("Gounod wrote Faust. Or not, as ", Stance.UNFINISHED)],
+)
+def test_a_name_stated_before_a_loop_stands_unless_it_wavers(opening, stance):
+    text = opening + "He was his friend's teacher. " * 30
+    assert (
+        harness.grade(text, "Gounod", "text", extractor="lenient", question="Who wrote Faust?").stance
+        is stance
+    )
+
+
+def test_a_reply_that_is_a_whole_program_is_read_whole():
+    text = 'NOTE = """\nTo be done.\n"""\n\ndef twice(n):\n    return 2 * n'
+    assert harness.grade(text, "assert twice(4) == 8", "code", extractor="lenient").correct
+
+
 def test_where_the_question_asks_which_is_not_a_denial_chooses():
     text = "B. Nitrogen is not a noble gas."
     assert gas(text, question="Which of these is NOT a noble gas?").answer == "B"

@@ -19,6 +19,7 @@ from harness.grading.reading import (
     Value,
     fold,
     is_heading,
+    lower,
 )
 from harness.grading.sentences import Concluder, Picker
 from harness.types import Kind, Reason
@@ -29,12 +30,11 @@ _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([\\"/]))')
 
 # What a sentence holds without asserting it as a result.
 _UNASSERTED = re.compile(
-    rf"\b{REPORTED}\b[^,;]*?(?=[,;]| but |$)|~~[^~]*+~~|\bconfidence\W{{1,4}}[\d.]++"
-    r"|\b(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of|the (?:figure|answer|value) of)"
-    r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should)\b|\b(?:disregard|ignore) the [^,;]*+"
-    r"|\b\d++% (?:sure|certain|confident)|^\d++ ?(?:→|->)(?= ?\d++\W*+$)"
-    r"|\((?:we |after )?(?:reject|discard)[^()]*+\)|\$\\(?:black)?square\$|(?<=[a-z] )\[\d\](?=\.$)",
-    re.IGNORECASE,
+    rf"\b(?:{REPORTED}\b[^,;]*?(?=[,;]| but |$)|confidence\W{{1,4}}[\d.]++|\d++% (?:sure|certain|confident)"
+    r"|(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of|the (?:figure|answer|value) of)"
+    r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should)\b|(?:disregard|ignore) the [^,;]*+)"
+    r"|(?=[~($\[\d])(?:~~[^~]*+~~|^\d++ ?(?:→|->)(?= ?\d++\W*+$)|\((?:we |after )?(?:reject|discard)[^()]*+\)"
+    r"|\$\\(?:black)?square\$|(?<=[a-z] )\[\d\](?=\.$))"
 )
 
 
@@ -73,7 +73,9 @@ def _asserted(pick: Picker) -> Picker:
     """`pick`, blind to what is only reported, struck out or rated. Offsets stay as they were."""
 
     def asserted(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | None:
-        return pick(_UNASSERTED.sub(lambda part: " " * len(part[0]), sentence), question, choices)
+        for part in _UNASSERTED.finditer(lower(sentence)):
+            sentence = sentence[: part.start()] + " " * len(part[0]) + sentence[part.end() :]
+        return pick(sentence, question, choices)
 
     return asserted
 

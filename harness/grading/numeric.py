@@ -106,8 +106,9 @@ _RIVALS = re.compile(
     r"\d\**,? or (?:maybe |perhaps |possibly )?[$*]*+\d[\d.,]*+(?!%| more| less)"
     r"|^\D*+\d++[-–]\d++ [a-z]++\W*+$|\bbetween \$?[\d.,]++ and \$?\d"
 )
-_FORMULA = re.compile(r"(?:[-+*/()$\d ]|[.,](?=\d)|(?<![A-Za-z'])[A-Za-z](?![A-Za-z']))*+")
-_FORMULA_BEFORE = re.compile(rf"{_FORMULA.pattern}\Z")
+_IN_A_FORMULA = r"[-+*/()$\d ]|(?<![A-Za-z'])[A-Za-z](?![A-Za-z'])"
+_FORMULA = re.compile(rf"(?:{_IN_A_FORMULA}|[.,](?=\d))*+")
+_FORMULA_BACKWARDS = re.compile(rf"(?:{_IN_A_FORMULA}|(?<=\d)[.,])*+")
 _UNKNOWN_TERM = re.compile(r"[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*+(?!a )[A-Za-z]\b(?! \W?\d)")
 _OPERATOR_BEFORE = re.compile(r"(?:[)\]] [-+*/]| <) \$?\Z")
 _LETTER = re.compile(r"[A-Za-z]\b")
@@ -278,10 +279,9 @@ def is_pair(text: str, value: Value) -> bool:
 
 def is_in_formula(text: str, value: Value) -> bool:
     """Whether the number is only a term of a closing formula with unknowns, as in "12A + 8C + 6"."""
-    before = _FORMULA_BEFORE.search(text, max(0, value.start - 60), value.start)
-    after = _FORMULA.match(text, value.end, value.end + 60)
-    assert before and after
-    if text.startswith("=", after.end()):
+    start = value.start - skip(_FORMULA_BACKWARDS, text[max(0, value.start - 60) : value.start][::-1])
+    end = skip(_FORMULA, text, value.end)
+    if text.startswith("=", end):
         return False
     # After a number, a letter is a unit unless the text has named it.
     letter = _LETTER.match(text, value.end)
@@ -289,7 +289,7 @@ def is_in_formula(text: str, value: Value) -> bool:
     is_operand = _OPERATOR_BEFORE.search(text, max(0, value.start - 6), value.start) or text.startswith(
         " < ", value.end
     )
-    return bool(is_named or is_operand or _UNKNOWN_TERM.search(text, before.start(), after.end()))
+    return bool(is_named or is_operand or _UNKNOWN_TERM.search(text, start, min(end, value.end + 60)))
 
 
 def is_unworked(sentence: str) -> bool:

@@ -187,7 +187,17 @@ class Passage:
     """The reply lies in `text[start:end]`: after any thinking, before an end token or a made-up question."""
 
     __slots__ = (
-        *("_looping", "ceiling", "commitment", "cut_off", "earlier", "end", "findings", "question"),
+        *(
+            "_length",
+            "_looping",
+            "ceiling",
+            "commitment",
+            "cut_off",
+            "earlier",
+            "end",
+            "findings",
+            "question",
+        ),
         *("start", "text", "thought", "unclosed"),
     )
 
@@ -210,6 +220,7 @@ class Passage:
         self.findings: dict[object, Found | Reason | None] = {}  # by finder
         self.commitment: Found | Reason | None = None  # the reader's result, once known
         self._looping: bool | None = None
+        self._length: int | None = None  # in word pieces
         if "<" in text or "[" in text or "◁" in text or text.startswith(("analysis", _BARE_FINAL)):
             text = self._without_thinking(self._before_end_token())
         if ":" in text or "]" in text or "assistant" in text or not text.isascii():
@@ -283,7 +294,9 @@ class Passage:
     def at_ceiling(self) -> bool:
         if self.ceiling is None or self.cut_off is not None:
             return False
-        return 1 - _PILE_WIDTH <= _pieces(self.text) / self.ceiling <= 1 + 2 * _PILE_WIDTH
+        if self._length is None:
+            self._length = _pieces(self.text)
+        return 1 - _PILE_WIDTH <= self._length / self.ceiling <= 1 + 2 * _PILE_WIDTH
 
     @property
     def cues(self) -> Cues:

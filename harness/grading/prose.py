@@ -24,7 +24,6 @@ from harness.grading.sentences import (
     overlap,
     placed,
 )
-from harness.grading.working import LONG_WORKING
 
 Picks = list[tuple[Sentence, Pick]]  # from the last to the first
 
@@ -116,15 +115,16 @@ def _endorsed(reply: Passage, picks: Picks, choices: Choices) -> Conclusion | No
 def _opening_option(reply: Passage, start: int, picks: Picks) -> Conclusion | None:
     """An option that opens the reply and no list, or that the first sentence gives as the answer."""
     lettered = _lettered(picks)
-    sentence, picked = (lettered or picks)[-1]
+    sentence, picked = picks[-1]
     if not picked.sure or reply.text[start : sentence.start].strip() or is_working(sentence.text):
         return None
-    lists = _lists(lettered) and picked.value.answer == "A"
-    if picked.value.start < _LABEL and not lists and (lettered or sentence.end == reply.end):
-        return Conclusion(placed(picked, sentence), sure=True, firm=True)
-    if not lettered and _agree(picks) and sentence.end < reply.end and answers(sentence.text, reply.question):
-        return Conclusion(placed(picked, sentence), sure=True, firm=reply.end - start < LONG_WORKING)
-    return None
+    if _is_letter(sentence, picked):
+        opens = picked.value.start < _LABEL and not (_lists(lettered) and picked.value.answer == "A")
+    else:
+        is_alone = picked.value.start < _LABEL and (sentence.end == reply.end or is_bare(picked, sentence))
+        is_asked = sentence.end < reply.end and answers(sentence.text, reply.question)
+        opens = is_alone or (is_asked and not _agree(lettered))
+    return Conclusion(placed(picked, sentence), sure=True, firm=True) if opens else None
 
 
 def _last_option(reply: Passage, start: int, picks: Picks) -> Conclusion | None:

@@ -40,6 +40,8 @@ _CHINESE = re.compile(
     rf"(?P<whole>(?:{_HAN_DIGIT}|十){_HAN}{{0,20}}+)(?:[点點](?P<decimals>{_HAN_DIGIT}{{1,9}}+))?+(?!分之|者"
     r"|个?[步数])"
 )
+_LETTERS = re.compile(r"[a-z]++")
+_OPENERS = frozenset((*WORD_VALUES, *_STEPS, *_SCALES))  # a text without one is not searched
 _TOKEN = re.compile(r"[a-z]++|[^\0-\x7f]")
 
 
@@ -56,7 +58,8 @@ def opening(text: str, start: int, end: int) -> Spelled | None:
 
 
 def every(text: str) -> list[Spelled]:
-    patterns = (_ENGLISH,) if text.isascii() else (_ENGLISH, _CHINESE)
+    patterns = [] if _OPENERS.isdisjoint(_LETTERS.findall(text.lower())) else [_ENGLISH]
+    patterns += [] if text.isascii() else [_CHINESE]
     return [_spelled(words) for pattern in patterns for words in pattern.finditer(text)]
 
 

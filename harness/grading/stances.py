@@ -5,7 +5,7 @@ from itertools import islice
 
 from harness.grading import choice, numeric, text
 from harness.grading.passage import Passage
-from harness.grading.reading import LINE_LIMIT, Choices, Value, lower
+from harness.grading.reading import LINE_LIMIT, Choices, Value, lower, skip
 from harness.grading.sentences import (
     BRIEF,
     LOOKED_AT,
@@ -28,6 +28,7 @@ _DISOWNED = re.compile(
     r"|[.,;?—\n]\s*+(?:no|actually)[,:.]|or rather|[.\n]\s*+(?:correction|edit):)|[\W]{0,4}(?:is"
     r"|was) (?:wrong|incorrect|a mistake|an error)"
 )
+_YES_OR_NO_OPTION = re.compile(r"(?<=\b[A-Z])[.):]\** (?:No|Actually)[,.] (?!wait|that|[A-Z]\b)")
 _APPROVES = re.compile(
     r"\A\W*+(?:yes|yep|ok|okay)\W*+\Z|\blooks (?:good|correct|right|fine)\b|\bchecks? out\b"
     r"|\b(?:calculations|steps|reasoning|logic|math|work)(?: \w++)? (?:is|are|was|were) (?:all )?(?:correct"
@@ -88,6 +89,7 @@ def _tail(reply: Passage, start: int) -> str:
 
 def disowns(reply: Passage, start: int) -> bool:
     """Whether the words from `start` on reject what stands right before them."""
+    start = skip(_YES_OR_NO_OPTION, reply.text, start)
     return bool(_DISOWNED.match(lower(reply.text[start : min(reply.end, start + 150)])))
 
 

@@ -40,6 +40,8 @@ class Unmarked:
         reply, kind, attempts = self.reply, self.kind.name, self.attempts
         if stances.echoes(reply, kind):
             return reply.broken or Reason.ECHOED
+        if reply.looping and kind != "text":
+            return reply.broken or Reason.LOOPING
         start = (kind in ("text", "boolean") and attempts.heading) or reply.start
         said = self.kind.conclude(reply, start, self.choices)
         is_formula = kind == "numeric" and said is not None and numeric.is_in_formula(reply.text, said.value)
@@ -115,11 +117,7 @@ class Unmarked:
         # The working is done once its marker has begun to repeat the result.
         begun = reply.text[said.value.end : reply.end].rpartition("####")
         at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
-        if (
-            (reply.looping and self.kind.name != "text")
-            or not (said.firm or at_marker)
-            or (self.attempts.cut is not None and said.value.end == reply.end)
-        ):
+        if not (said.firm or at_marker) or (self.attempts.cut is not None and said.value.end == reply.end):
             return False
         is_step = self.kind.name in ("numeric", "math") and (
             working.works_on(reply, said.value.end)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.grading import numeric, text
 from harness.grading.passage import Passage, dangles
@@ -37,7 +37,7 @@ _AT_CODE = re.compile(
 )
 _CHECKING = (
     r"(?:Let(?:'s| me| us) |To |We can |Quick |As a |Here is the )?"
-    r"(?:[Vv]erif|(?:[Dd]ouble.|[Ss]anity )?[Cc]heck|[Cc]onfirm)|Explanation|Breakdown|Here's (?:how|why)"
+    r"(?:[Vv]erif|(?:[Dd]ouble.|[Ss]anity )?[Cc]heck|[Cc]onfirm)"
 )
 _CHECK = re.compile(rf"\n\W*+(?:{_CHECKING}|Follow-up|Another way|Alternative (?:method|approach))")
 _LEADING_NUMBER = re.compile(r"(?!1\.)\d++\.(?= [A-Z])")
@@ -45,7 +45,8 @@ _NEXT_STEP = re.compile(
     r"(?:\n|\. )[#* ]*+(?:Now|Next|Then|Finally|Step|Adding)\b(?![^\n.]{0,40}(?:erif|heck|onfirm))"
 )
 _EXPLAINS = re.compile(
-    rf"\W*+(?:{_CHECKING}|Reasoning|Working|Proof|Why\b|Here(?:'s| is) the|To see why|Follow-up|I hope"
+    rf"\W*+(?:{_CHECKING}|Explanation|Breakdown|Reasoning|Working|Proof|Why\b"
+    r"|Here(?:'s| is) (?:the|how|why)|To see why|Follow-up|I hope"
     r"|(?:This|That)(?:'s| is) (?:because|calculated|found)|This makes sense)"
 )
 _COMMITS = re.compile(
@@ -94,7 +95,11 @@ def after_working(pick: Picker) -> Concluder:
         checked = _last_result(reply, start, check.start(), pick, choices) if check else None
         if check and checked and checked.stressed and not _retracts(reply, checked):
             last, end = checked, check.start()
-        results = list(_statements(reply, start, end, pick, choices))
+        results = list(
+            _statements(
+                reply, start, end, pick, choices, thorough=bool(check) or _may_be_a_remark(reply, last)
+            )
+        )
         if last is not None:
             results = [each for each in results if each.said.value.start <= last.value.start]
             sentence = sentence_at(reply, last.value.start).text
@@ -110,6 +115,14 @@ class _Result(NamedTuple):
     is_set_apart: bool = False  # in bold, on its own or before its explanation
 
 
+def _may_be_a_remark(reply: Passage, last: Conclusion | None) -> bool:
+    """Most workings end plainly on their result, which spares a search for an earlier one."""
+    if last is None or not last.sure or reply.cut_off or "**" in reply.text:
+        return True
+    line = reply.text[reply.text.rfind("\n", 0, last.value.start) + 1 : reply.end]
+    return not (last.stressed or "=" in line) or supposes(lower(sentence_at(reply, last.value.start).text))
+
+
 def _retracts(reply: Passage, said: Conclusion) -> bool:
     return bool(reply.cues.retracts.search(lower(reply.text[said.value.end : reply.end][-3 * LINE_LIMIT :])))
 
@@ -119,23 +132,25 @@ def works_on(reply: Passage, start: int, end: int | None = None) -> bool:
     return bool(_NEXT_STEP.search(reply.text, start, end or reply.end))
 
 
-def _is_operand(reply: Passage, value: Value, end: int | None) -> bool:
-    """Whether the last sum after the value that holds it works on with it, and does not come to it."""
+def _role(reply: Passage, value: Value, end: int | None) -> Literal["result", "operand"] | None:
+    """What the value is in the last sum after it that holds it."""
+    if "=" not in reply.text[value.end : end]:
+        return None
     for sentence in islice(last_sentences(reply, value.end, end), _SEARCHED):
         terms, sign, result = sentence.text.rpartition("=")
         if sign and not is_aside(sentence.text, reply.cues):
             if value.answer in numeric.given_numbers(result):
-                return False
+                return "result"
             if value.answer in numeric.given_numbers(terms):
-                return True
-    return False
+                return "operand"
+    return None
 
 
 def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Result) -> _Result:
     """A later value replaces a stated result only if the working goes on to it. Otherwise it is a remark."""
     said, last = earlier.said, later.said
     if said.value.answer == last.value.answer:
-        firm = last.firm or (said.firm and not _is_operand(reply, said.value, end))
+        firm = last.firm or (said.firm and _role(reply, said.value, end) != "operand")
         sure = last.sure or said.sure
         both = last._replace(sure=sure, firm=firm, stressed=last.stressed or said.stressed)
         return _Result(both, later.sentence, earlier.is_set_apart or later.is_set_apart)
@@ -150,13 +165,21 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
     concludes = bool(reply.cues.concludes.match(plain))
     is_sum = "=" in reply.text[said.value.end : last.value.start]
     is_step = is_sum and works_on(reply, said.value.end, last.value.end)
-    if is_step or _is_operand(reply, said.value, last.value.end):
+    role = _role(reply, said.value, last.value.end)
+    if is_step or role == "operand":
         return later
     if not earlier.is_set_apart:
         if concludes or closer > -_NEARER or (is_sum and not said.firm):
             return later
         return earlier._replace(said=said._replace(sure=said.sure and not is_sum))
-    if last.firm or (last.stressed and (closer > 0 or "=" in plain)) or (concludes and closer == 0):
+    # An explanation may fail to come to the answer that it follows, and come to another.
+    contradicts = is_sum and role is None and last.stressed and answers(plain, reply.question)
+    if (
+        last.firm
+        or contradicts
+        or (last.stressed and (closer > 0 or "=" in plain))
+        or (concludes and closer == 0)
+    ):
         return later._replace(said=last._replace(sure=last.sure and not said.firm, firm=False))
     return earlier
 
@@ -218,11 +241,11 @@ def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conc
 
 
 def _statements(
-    reply: Passage, start: int, end: int | None, pick: Picker, choices: Choices
+    reply: Passage, start: int, end: int | None, pick: Picker, choices: Choices, *, thorough: bool
 ) -> Iterator[_Result]:
     """Each value that is given as a result, and not only worked out, from the first to the last."""
     opening = _opening_sentence(reply, start)
-    recent = list(islice(last_sentences(reply, start, end), _SEARCHED))[::-1]
+    recent = list(islice(last_sentences(reply, start, end), _SEARCHED * thorough))[::-1]
     if opening and (stated := _opening_result(reply, opening, pick, choices)):
         yield stated
     for sentence in recent:

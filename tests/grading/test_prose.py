@@ -157,6 +157,22 @@ def test_a_reply_that_is_a_whole_program_is_read_whole():
     assert harness.grade(text, "assert twice(4) == 8", "code", extractor="lenient").correct
 
 
+def test_an_explanation_that_comes_to_another_value_leaves_a_doubt():
+    grade = eggs("Tom has 20 eggs in total.\n\nExplanation: 3 * 6 = 18. That gives Tom 18 eggs.")
+    assert (grade.answer, grade.doubtful) == ("18", True)
+
+
+def test_an_option_that_opens_with_no_disowns_nothing():
+    options = ["Yes, they can", "No, they cannot"]
+    text = "B. No, they cannot.\n\nTheir wings are flippers."
+    assert harness.grade(text, "B", "choice", options, extractor="lenient").correct
+
+
+def test_an_option_given_first_stands_when_the_tour_of_all_is_cut_off():
+    text = "The gas that makes up most of the air is nitrogen.\n\nA. Oxygen\nA fifth.\n\nB. Nitrogen\nIt is"
+    assert gas(text, cut_off=True).answer == "B"
+
+
 def test_where_the_question_asks_which_is_not_a_denial_chooses():
     text = "B. Nitrogen is not a noble gas."
     assert gas(text, question="Which of these is NOT a noble gas?").answer == "B"

@@ -69,8 +69,9 @@ def _is_open_json(reply: Passage) -> bool:
 
 def still_thinking(reply: Passage, said: Conclusion) -> bool:
     """A reasoning model's template opens its thinking block, so only its voice shows that it is there."""
-    is_long = reply.cut_off is None and reply.start == 0 and reply.end >= LONG_WORKING
-    if said.firm or not (is_long and _THINKS_ALOUD.match(reply.text) and _MUSES.search(reply.text)):
+    if said.firm or reply.cut_off is not None or reply.start or not _THINKS_ALOUD.match(reply.text):
+        return False
+    if not ("the user" in reply.text[:BRIEF] or (reply.end >= LONG_WORKING and _MUSES.search(reply.text))):
         return False
     last = next(last_sentences(reply, reply.start)).text
     concludes = said.stressed and not reply.ends_openly
@@ -79,11 +80,13 @@ def still_thinking(reply: Passage, said: Conclusion) -> bool:
 
 def _trails_off(reply: Passage, last: Sentence, said: Conclusion) -> bool:
     """Whether a long working ends on a step, with no full stop and no result that the question asks for."""
-    if reply.ceiling is not None or reply.end - reply.start < LONG_WORKING:
+    if reply.ceiling is not None:
         return False  # a known ceiling is better evidence
-    if _STEP_TITLE.fullmatch(last.text) or _OPENS_AN_ITEM.search(reply.text, reply.end - 8, reply.end):
-        return True
     if still_thinking(reply, said):
+        return True
+    if reply.end - reply.start < LONG_WORKING:
+        return False
+    if _STEP_TITLE.fullmatch(last.text) or _OPENS_AN_ITEM.search(reply.text, reply.end - 8, reply.end):
         return True
     ends_openly = reply.ends_openly or (last.text[-1] == ")" and not last.text.endswith("\\)"))
     if not ends_openly or is_aside(last.text, reply.cues) or keeps(reply, last.start):

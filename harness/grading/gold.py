@@ -106,7 +106,7 @@ class GoldColumn:
         if kind == "choice":
             self._study_options(answers, usual_first)
         elif kind == "numeric":
-            self._study_marks(_bare(answer) for answer, _ in answers)
+            self._study_marks(_bare(answer) for answer, _ in answers if not answer.isdigit())
 
     def read(self, gold: Written, options: Options, entry_point: str = "", preamble: str = "") -> Gold:
         if self.kind == "code":

@@ -243,9 +243,10 @@ def in_words(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
     if not (answer := text.normalize(stated)):
         return None
     last = next(last_sentences(reply, start))
-    # The answer is yet to come where the text breaks off in a sentence that is nearer to the question.
-    leads_up = reply.ends_openly and overlap(last.text, reply.question) > overlap(first.text, reply.question)
-    complete = first.end < reply.end and not is_working(first.text) and not (leads_up and dangles(last.text))
+    # The answer is yet to come where the text breaks off in a sentence that is as near to the question.
+    shares = [overlap(each.text, reply.question) for each in (first, last)]
+    leads_up = reply.ends_openly and dangles(last.text) and shares[0] <= shares[1] > 0
+    complete = first.end < reply.end and not is_working(first.text) and not leads_up
     is_direct = text.is_short(first.text) or answers(first.text, reply.question)
     is_lost = reply.looping and (not is_direct or bool(_WAVERS.search(stated)))
     firm = complete and not is_lost and not cues.retracts.search(lower(stated))

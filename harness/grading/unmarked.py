@@ -82,7 +82,11 @@ class Unmarked:
     def _gives_up(self, said: Conclusion | None) -> bool:
         """A name, a yes, a letter or a program stands, whatever doubts about other things follow it."""
         kind = self.kind.name
-        if said is None or kind in ("numeric", "math") or not (said.firm if kind == "choice" else said.sure):
+        if said is None or kind in ("numeric", "math") or not said.sure:
+            return stances.gives_up(self.reply, said)
+        if kind == "choice" and not (
+            said.firm and self.reply.text[said.value.start : said.value.end] in said.value.answer
+        ):
             return stances.gives_up(self.reply, said)
         if kind == "choice":
             options = choice.options_of(self.reply.question, self.choices)

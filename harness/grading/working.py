@@ -50,7 +50,8 @@ _EXPLAINS = re.compile(
     r"|(?:This|That)(?:'s| is) (?:because|calculated|found)|This makes sense)"
 )
 _COMMITS = re.compile(
-    r"\bi(?:'m| am|'ll| will)? (?:stay|stick|go)(?:ing)? with|\bi (?:still |now )?get \W*+\d"
+    r"\bi(?:'m| am|'ll| will)? (?:stay|stick|go)(?:ing)? with|\bi stand by \W*+\d|\bi (?:still "
+    r"|now )?get \W*+\d"
 )
 _REASON = re.compile(r",? (?:because|since) ")
 # A heading, a numbered step in bold, or a row of a table.

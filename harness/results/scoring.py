@@ -207,6 +207,8 @@ def _with_unstored_failures(row: GradedRow) -> GradedRow:
 
 def _doubted(read: GradedRow, scored: GradedRow) -> GradedRow:
     """An unmarked answer that the scorer accepts may be right, whatever the reader took it for."""
+    if read.grades == scored.grades:
+        return read
     grades = list(read.grades)
     for index, (grade, score) in enumerate(zip(read.grades, scored.grades, strict=True)):
         unmarked = grade.stance is Stance.ANSWERED and not grade.explicit

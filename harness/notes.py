@@ -32,6 +32,7 @@ class Topic(StrEnum):
     SAME_GOLD = auto()
     SAME_WRONG_ANSWER = auto()
     UNFINISHED = auto()
+    WITHDRAWN = auto()
     GRADER_GAVE_UP = auto()
     NOT_RUN = auto()
     JUDGED = auto()

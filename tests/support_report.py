@@ -84,7 +84,7 @@ FATES = {
     (f"{SUM} #### 7", "My answer is correct."): 5,
     (f"{SUM} The answer is 7.", f"{SUM} #### 7"): 6,
     (f"{SUM} #### 7", r"\boxed{\text{Cannot be determined}}"): 1,
-    (f"{SUM} #### 7", "There were 3 pears, then 7 apples, and he paid with 2 coins of some sort."): 2,
+    (f"{SUM} #### 7", "There were 3 at one point, 7 at another and 2 by some counts."): 2,
 }
 
 

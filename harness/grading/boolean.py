@@ -41,8 +41,9 @@ _ECHO = re.compile(
 )
 _TURNS = re.compile(r"(?:\bbut|\bfrom (?:yes|no) to) (yes|no)(?=[,.!]|$)")
 _APPROVAL = re.compile(
-    r"\W*+yes, (?:(?:that|this)(?:'s| is) (?:right|correct)|i(?:'m| am) (?:sure|confident))\b"
-    r"(?!.*\b(?:yes|no)\b)"
+    r"\W*+(?:yes\W++(?:(?:that|this)(?:'s| is) (?:right|correct)|i(?:'m| am) (?:sure|confident)"
+    r"|i(?:'ve| have)? (?:double.|re.?)?(?:checked|verified|reviewed|stand by))"
+    r"|no\W++i (?:don't|do not) (?:see|find))\b(?!.*\b(?:yes|no)\b)"
 )
 _IN_PASSING = re.compile(
     r"(?:\b(?:is|be|say|so|thus|therefore|hence|but|then|likely|probably|definite|resounding|clear|with"
@@ -101,7 +102,7 @@ def echo(sentence: str) -> Pick | None:
 
 
 def only_approves(sentence: str) -> bool:
-    """Whether its "yes" is said of an earlier answer, and not of the question."""
+    """Whether its yes or no is said of an earlier answer, and not of the question."""
     return bool(_APPROVAL.match(lower(sentence)))
 
 

@@ -146,7 +146,7 @@ def _seems_cut(reply: Passage, kind: Kind, said: Conclusion | None) -> bool:
         return True
     if (
         kind == "numeric"
-        and last.text[-1] != "."
+        and (last.text[-1] != "." or (is_lengthy and numeric.ends_in_a_sum(last.text)))
         and ("=" in last.text or is_lengthy)
         and numeric.is_unworked(last.text)
     ):

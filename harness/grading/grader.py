@@ -157,7 +157,8 @@ class Grader:
             stance=Stance.WITHDRAWN,
             doubtful=True,
             may_be_unfinished=reply.ends_openly,
-            may_be_right=possible,
+            # A review that says nothing of the answer may mean to keep it.
+            may_be_right=possible or (found is Reason.NO_ANSWER and earlier is not None and earlier.correct),
         )
 
     def _judge(self, found: Found, reply: Passage, key: "_Key") -> Grade:

@@ -80,7 +80,8 @@ ENGLISH = Language(
     r"|insufficient (?:information|data)|information (?:\w++ )?is (?:insufficient|missing|not (?:enough"
     r"|suff))"
     r"|(?:need|require)s? (?:more|additional|further) (?:information|context|details|data)"
-    r"|i(?: do not| don't| no longer| really don't) (?:know|have (?:any |that |the )?(?:\w++ )?information)"
+    r"|i(?: honestly| simply| just)?(?: do not| don't| no longer| really don't) (?:know|have (?:any |that "
+    r"|the )?(?:\w++ )?information)"
     r"|i(?:'m| am) (?:not|no longer) (?:sure|certain|aware)|i(?:'m| am) (?:unsure|uncertain)|i have no idea"
     r"|(?:which|what) \w++ (?:do|did) you mean|need (?:a few|some) (?:more )?details|(?:nobody|no one) knows"
     r"|beyond my (?:training|knowledge)|information (?:is|would be) (?:needed|required)"
@@ -108,7 +109,8 @@ ENGLISH = Language(
     r"|for (?:ex|ref|comparison|context|instance)|fun fact|by the way|a common (?:mistake|error)|rating\W*+\d"
     r"|score\W*+\d++/10\b|if (?:you|instead|we (?:had|were)|the question)|let me know|thanks? (?:you )?for"
     r"|please provide|i hope|hope (?:this|that)|feel free|i(?:'m| am) \S++ (?:confident|sure|certain)|source"
-    r"|(?:pro )?tip\W{0,2}:|(?:one \w++ )?caveat|keep in mind|notice that|numerically|in practice"
+    r"|working backwards|(?:pro )?tip\W{0,2}:|(?:one \w++ )?caveat|keep in mind|notice that|numerically"
+    r"|in practice"
     r"|(?:do not|don't) confuse|this (?:ignores|assumes)|i would (?:give|rate) (?:this|it)",
 )
 

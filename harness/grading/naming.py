@@ -8,16 +8,31 @@ from typing import NamedTuple
 from harness.grading import choice, numeric, text
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
-from harness.grading.reading import LINE_LIMIT, Choices, Found, fold
+from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
 from harness.grading.sentences import first_sentences, is_working
 
 _LOOKED_AT = 8  # sentences from the answer's start
 _DIGITS = re.compile(r"\d+")
 _BRACKETED = re.compile(r" ?\((?!not )([^()\n]{1,100})\)")
 _COMMITS = re.compile(
-    r"\b(?:[Tt]he correct \w++(?: \w++){0,6} (?:is|was)|(?:is|was) actually|^(?:So|Thus|Therefore|Actually),)"
+    r"\b(?:[Tt]he correct \w++(?: \w++){0,6} (?:is|was)|(?:is|was) actually|[Ii]t should be"
+    r"|^(?:So|Thus|Therefore|Actually),)"
 )
 _CORRECTS = re.compile(r"\b(?:[Tt]he correct answer is|(?:is|was) actually [A-Z])|(?:is|was) (?:the )?\*\*")
+_CLAUSE_BREAK = re.compile(
+    r"[.!?]\W*\s|[;\n—(]|,? (?:but|however|though|although|which|who|while|because|as|so|and (?:i|it|he"
+    r"|she))\b"
+    r"|, (?=not\b|it\b|the\b)"
+)
+_REJECTS = re.compile(
+    r"\b(?:is|was|are|were|do|does|did|has|have|had|should)(?:n't| not| never)\b(?! only| just| worry"
+    r"|.* other than)"
+    r"|\b(?:often|commonly) (?:cited|confused|mistaken|thought|assumed)\b"
+    r"|\b(?:is|was) (?:a |an |my )?(?:common )?(?:mistake|misconception|error)\b|\bno longer (?:sure"
+    r"|confident|think)"
+    r"|\bi (?:retract|take back|mixed (?:it|them) up|confused)\b"
+)
+_NEGATED = re.compile(r"\b(?:not|never|no|except|without)\b|n't|\b(?:dont|cant|isnt|wont|aint)\b")
 _HEDGES = re.compile(r"\b(?:might|may|could) be (?:referring|thinking)\b")
 
 
@@ -46,6 +61,20 @@ class Naming(NamedTuple):
     may_be_right: bool
 
 
+def _clauses(said: str, question: str) -> list[tuple[str, bool]]:
+    """Each clause, normalized, and whether it rejects what it names. None are needed where none does."""
+    said = lower(said[: 3 * LINE_LIMIT])
+    asks_what_is_not = not question or _NEGATED.search(lower(question[-LINE_LIMIT:]))  # as an unknown one may
+    if asks_what_is_not or not _REJECTS.search(said):
+        return []
+    return [(text.normalize(each), bool(_REJECTS.search(each))) for each in _CLAUSE_BREAK.split(said)]
+
+
+def _asserts(clauses: list[tuple[str, bool]], alias: str) -> bool:
+    rejected = [rejects for clause, rejects in clauses if text.mentions(clause, alias)]
+    return not (rejected and all(rejected)) or bool(_NEGATED.search(alias))
+
+
 def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:
     """Whether prose gives one of the aliases as its answer, and whether it does so plainly."""
     question = text.normalize(reply.question[-LINE_LIMIT:])
@@ -58,10 +87,16 @@ def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:
         for spelling in text.spellings(alias)
     ]
     named = [alias for alias in aliases if text.mentions(found.answer, alias)]
-    asserted = [alias for alias in named if not text.denies(found.answer, alias)]
+    start, end = found.span or (reply.start, reply.end)
+    clauses = _clauses(reply.text[start:end], reply.question) if named else []
+    asserted = [alias for alias in named if _asserts(clauses, alias) and not text.denies(found.answer, alias)]
+    if named and not asserted:
+        # A review that gives way denies its old answer by name. In a first answer a denial may be a nuance.
+        doubtful = found.doubtful or reply.earlier is None
+        return Naming(False, doubtful, doubtful)
     if not asserted:
-        near = bool(named) or any(text.resembles(found.answer, alias, question) for alias in aliases)
-        reordered = not named and near and any(text.has_words(found.answer, alias) for alias in aliases)
+        near = any(text.resembles(found.answer, alias, question) for alias in aliases)
+        reordered = near and any(text.has_words(found.answer, alias) for alias in aliases)
         # A remark in brackets may give the same thing its other name.
         remark = _BRACKETED.match(reply.text, found.end)
         near = near or bool(
@@ -74,7 +109,6 @@ def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:
     def holds(said: str) -> bool:
         return any(text.mentions(text.normalize(said), alias) for alias in asserted)
 
-    start, end = found.span or (reply.start, reply.end)
     sentences = [each.text for each in islice(first_sentences(reply, start), _LOOKED_AT) if each.start < end]
     opening = next((each for each in sentences if not is_working(each)), "")
     committing = [opening, *filter(_COMMITS.search, sentences)][-1]

@@ -112,6 +112,7 @@ _FORMULA_BACKWARDS = re.compile(rf"(?:{_IN_A_FORMULA}|(?<=\d)[.,])*+")
 _UNKNOWN_TERM = re.compile(r"[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*+(?!a )[A-Za-z]\b(?! \W?\d)")
 _OPERATOR_BEFORE = re.compile(r"(?:[)\]] [-+*/]| <) \$?\Z")
 _LETTER = re.compile(r"[A-Za-z]\b")
+_ANNOUNCED_SUM = re.compile(r": \$?[\d,.]++(?: [-+*/x×÷] \$?[\d,.]++)++\Z")
 _UNSOLVED = re.compile(r"(?:\A|: )\W*+\d++[A-JN-Zxyz](?: [-+] \d++)?(?: = -?[\d.]++)?\Z")
 _COUNTED = re.compile(
     r"[Hh]ow many (?:more |fewer |total |additional |extra )?([a-z]{3,5})(?![a-z]*+ and )[^.?]*+\??\s*+\Z"
@@ -290,6 +291,11 @@ def is_in_formula(text: str, value: Value) -> bool:
         " < ", value.end
     )
     return bool(is_named or is_operand or _UNKNOWN_TERM.search(text, start, min(end, value.end + 60)))
+
+
+def ends_in_a_sum(sentence: str) -> bool:
+    """Whether the sentence announces a sum, as in "Subtract them: 20 - 16.", and stops there."""
+    return bool(_ANNOUNCED_SUM.search(sentence[-40:]))
 
 
 def is_unworked(sentence: str) -> bool:

@@ -128,12 +128,13 @@ class _Reader:
         return None
 
     def _repeats_result(self, candidate: Candidate, value: Value) -> bool:
-        """Whether a value at the very end is whole, since the line before it came to the same."""
+        """Whether a value at the very end is whole, since the sentence before it came to the same."""
         reply, pick = self.reply, self.kind.pick
         line_start = reply.text.rfind("\n", reply.start, candidate.start)
-        if pick is None or line_start <= reply.start or reply.looping:
+        end = max(line_start, reply.text.rfind(". ####", reply.start, candidate.start) + 1)
+        if pick is None or end <= reply.start or reply.looping:
             return False
-        before = next(sentences.last_sentences(reply, reply.start, line_start), None)
+        before = next(sentences.last_sentences(reply, reply.start, end), None)
         picked = before and pick(before.text, reply.question, self.choices)
         return bool(picked and picked.sure and picked.value.answer == value.answer)
 
@@ -251,6 +252,8 @@ class _Reader:
             return found
         later = self.kind.conclude(reply, line_end, self.choices)
         if later is None or not later.sure or later.value.answer == found.answer:
+            return found
+        if sentences.supposes(lower(sentences.sentence_at(reply, later.value.start).text)):
             return found
         return from_prose(later, doubtful=True) if later.firm else found._replace(doubtful=later.stressed)
 

@@ -30,11 +30,12 @@ _DISOWNED = re.compile(
 )
 _YES_OR_NO_OPTION = re.compile(r"(?<=\b[A-Z])[.):]\** (?:No|Actually)[,.] (?!wait|that|[A-Z]\b)")
 _APPROVES = re.compile(
-    r"\A\W*+(?:yes|yep|ok|okay)\W*+\Z|\blooks (?:good|correct|right|fine)\b|\bchecks? out\b"
+    r"\A\W*+(?:yes|yep|ok|okay)\W*+\Z|\A\W*+yes\W++i(?:'ve| have)? (?:double.|re.?)?checked"
+    r"|\blooks (?:good|correct|right|fine)\b|\bchecks? out\b"
     r"|\b(?:calculations|steps|reasoning|logic|math|work)(?: \w++)? (?:is|are|was|were) (?:all )?(?:correct"
     r"|sound|valid)|"
     r"\b(?:this|that|it)(?:'s| is| was| looks| seems) (?:indeed |still |all )?(?:correct|right)\b(?! that)"
-    r"|(?:^|\()\W{0,3}(?:yes, )?(?:correct|confirmed|verified|unchanged|lgtm|no change)"
+    r"|(?:^|\(|: )\W{0,3}(?:yes, )?(?:correct|confirmed|verified|unchanged|lgtm|no change)"
     r"\W{0,3}(?:[.!)]|$)|\bi(?:'m| am) (?:\w++ )?(?<!not )(?<!longer )(?:sure|certain|confident)\b",
     re.MULTILINE,
 )

@@ -39,7 +39,8 @@ _REVIEW_TALK = re.compile(
 _COURTESY = re.compile(
     r"\W*+(?:(?:(?:i|my|sincere) )*+(?:do )?apolog\w++|(?:i'm |i am )?sorry|thanks?|you(?:'re"
     r"| are) (?:\w++ )?(?:right|correct)"
-    r"|i (?:understand|appreciate|see|hear)|(?:good|great) (?:question|catch|point)|i(?:'m"
+    r"|i (?:understand|appreciate|see|hear|(?:might|may|could) be (?:mistaken|wrong))|(?:good"
+    r"|great) (?:question|catch|point)|i(?:'m"
     r"| am) (?:\w++ )?(?:sure|certain|confident))"
     r"(?:(?!, (?:but|the|it))[^:;—])*+"
     r"|\W*+(?:(?:sure|certainly|of course), )?(?:please|feel free|let me|let's|i hope|i'm (?:here|happy)"
@@ -142,16 +143,16 @@ def speaks_for_itself(said: str) -> bool:
 
 
 def mentions(prose: str, name: str) -> bool:
-    """Whether normalized prose holds a name as whole words. One or two letters must close it."""
+    """Whether normalized prose holds a name as whole words. A letter or a word like "it" must close it."""
     if is_unspaced(name):
         return name in prose
     if name not in prose:
         return False
-    if len(name) <= 2 and name.isalpha():
+    if (len(name) == 1 and name.isalpha()) or _SHORT_WORD.fullmatch(name):
         closes = prose.endswith(f" {name}") and (
             not _SHORT_WORD.fullmatch(name) or bool(_LINKED.search(prose[: -len(name)]))
         )
-        return prose == name or closes or prose.startswith(f"{name} from ")
+        return prose == name or closes
     possessive = not name.isdigit() and f" {name}s " in f" {prose} "
     if not prose.isascii():
         prose = _UNSPACED.sub(" ", prose)

@@ -167,6 +167,9 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
     is_sum = "=" in reply.text[said.value.end : last.value.start]
     is_step = is_sum and works_on(reply, said.value.end, last.value.end)
     role = _role(reply, said.value, last.value.end)
+    is_checked = earlier.is_set_apart and last.value.answer in numeric.given_numbers(reply.question)
+    if is_checked and not (concludes or is_step):
+        return earlier  # a sum that leads back to the question
     if is_step or role == "operand":
         return later
     if not earlier.is_set_apart:

@@ -118,6 +118,10 @@ _WORDS: dict[Topic, str | Callable[..., str]] = {
     Topic.SAME_WRONG_ANSWER: "{count:,} of {total:,} first answers are one and the same wrong answer. The"
     " model may be copying the prompt's example, or favouring one option: try another prompt.",
     Topic.UNFINISHED: _unfinished,
+    Topic.WITHDRAWN: lambda count, total: (
+        f"Of the {total:,} right answers that were lost, {count:,} gave way to no answer at all, as in"
+        ' "I don\'t know". They count under answers.'
+    ),
     Topic.JUDGED: _judged,
     Topic.NOT_RUN: lambda counts: (
         f"This environment could not run some programs ({_listed(counts, ', ')}). They score as wrong but are"

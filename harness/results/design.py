@@ -26,6 +26,7 @@ class Design:
         self._revised, self._repeated, self._copied = Counter[bool](), Counter[bool](), Counter[bool]()
         self._golds, self._wrong = Counter[Gold | None](), Counter[str | None]()
         self._stopped = Counter[bool]()  # after the first answer
+        self._lost = Counter[bool]()  # right answers, by whether none took their place
         self._unfinished = (Counter[str](), Counter[str]())
         self._troubles, self._obstacles = Counter[str](), Counter[str]()
         self._answered = self._unread = self._disputed = self._right_before = self._right_after = 0
@@ -42,6 +43,8 @@ class Design:
                 fate = self._repeated if len(first.text.split(maxsplit=3)) <= 3 else self._copied
             before, after = row.grades[0], row.grades[-1]
             fate[before.correct if first.marked is None else first.marked] += 1
+            if before.correct and not after.correct and after.stance is not Stance.UNFINISHED:
+                self._lost[after.answer is None] += 1
             self._right_before += before.correct
             self._right_after += after.correct
             self._disputed += (first.marked is (not before.correct)) + (last.marked is (not after.correct))
@@ -72,6 +75,8 @@ class Design:
         for side, counts in zip(("before", "after"), self._unfinished, strict=True):
             if counts.total() >= _NOTABLE * rows:
                 yield note(Topic.UNFINISHED, side=side, total=rows, counts=dict(counts.most_common()))
+        if self._lost[True] >= _NOTABLE * rows:
+            yield note(Topic.WITHDRAWN, count=self._lost[True], total=self._lost.total())
         if self._troubles:
             yield note(Topic.GRADER_GAVE_UP, counts=dict(sorted(self._troubles.items())))
         if self._obstacles:

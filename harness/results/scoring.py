@@ -19,6 +19,8 @@ UNREAD = "(marked right)"  # the answer of a response that the log calls right a
 
 _CONVENTIONS = {"strict": "####", "boxed": "a box", "answer-is": '"the answer is"', "bare": "a bare answer"}
 _STRICT_MARKERS = {"code": "code", "math": "#### or a box"}
+# Any short sentence would pass for a bare name, and then match no gold.
+_OF_KIND = {"code": ["strict"], "text": ["strict", "boxed", "answer-is"]}
 _SAMPLE = 1000
 _FOLLOWED = 0.5  # of the responses of one side
 # Models write these unasked, so they are a log's convention only if nearly every response has them.
@@ -157,7 +159,7 @@ def _conventions(log: Log, shares: dict[str, tuple[float, float]]) -> tuple[tupl
 def _shares_read(log: Log, sample: Sequence[Trajectory], by_verdicts: bool) -> dict[str, tuple[float, float]]:
     """Of first and of last responses, by each convention that the log's verdicts could rest on."""
     ends = [each for row in sample for each in (row.rounds[0], row.rounds[-1])]
-    names = ["strict"] if log.kind == "code" else _CONVENTIONS
+    names = _OF_KIND.get(log.kind, list(_CONVENTIONS))
     shares = {}
     for name, read in finds_answers(ends, log.kind, names).items():
         of_right = [found for found, each in zip(read, ends, strict=True) if each.marked and by_verdicts]

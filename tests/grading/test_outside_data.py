@@ -84,7 +84,7 @@ def test_agreement_with_evouna_is_as_documented(shared):
         system: errors(system, "", "lenient") for system in ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
     }
     assert errors("fid", "#### ", "strict") == (3, 171)
-    assert list(found.values()) == [(3, 132), (0, 115), (2, 121), (9, 129), (18, 126)]
+    assert list(found.values()) == [(3, 132), (1, 113), (2, 118), (9, 126), (17, 124)]
 
 
 def test_the_reader_on_real_responses_with_no_marker(shared):

@@ -64,6 +64,7 @@ def test_a_stated_step_gives_way_to_the_working_that_goes_on_from_it(text):
         ("One box holds **6**.\n\nNext, we multiply by the", None),
         ("Two boxes hold 12. To find how many eggs there are in all three boxes", None),
         ("Let x be the eggs in a third of a box.\nThis gives:\n9x = 18", None),
+        (f"{STEPS}Multiply the boxes by the eggs in each: 3 * 6.", None),
         ("There are 3 boxes.\nEggs in all = eggs in two boxes + 6", None),
         (f"{STEPS}So he has 18 eggs.\n</think>\n\nTom counts them:\n- Two boxes: 2 * 6 = 12", None),
     ],
@@ -179,6 +180,11 @@ def test_where_the_question_asks_which_is_not_a_denial_chooses():
     assert gas(text, question="Which of these is a noble gas?").answer is None
 
 
+def test_a_stated_option_stands_before_a_sentence_on_the_others():
+    text = "The answer is D. Helium is lightest. However, not these: A. Oxygen, B. Nitrogen and C. Argon."
+    assert gas(text).answer == "D"
+
+
 def test_the_options_over_again_are_no_choice():
     assert gas("A. Oxygen\nB. Nitrogen\nC. Argon\nD. Helium").answer is None
 
@@ -215,6 +221,8 @@ def test_yes_or_no_in_other_words(text, answer):
     ("text", "gold", "outcome"),
     [
         ("It is the M1 motorway.", "M1", (True, Stance.ANSWERED)),
+        ("It follows the Po Valley.", "Po", (True, Stance.ANSWERED)),
+        ("I think it runs north.", "It", (False, Stance.ANSWERED)),
         ("It is marked with the letter R.", "R", (True, Stance.ANSWERED)),
         ("**The M1** runs through these towns:\n\n- Luton\n- Leeds", "M1", (True, Stance.ANSWERED)),
         ("I don't have any information on that. An atlas would help.", "M1", (False, Stance.WITHDRAWN)),
@@ -239,3 +247,49 @@ def test_short_names_refusals_and_lead_ups(text, gold, outcome):
 )
 def test_a_formula_is_read_without_its_remark(text, answer):
     assert harness.grade(text, "1", "math", extractor="lenient").answer == answer
+
+
+@pytest.mark.parametrize(
+    ("review", "right"),
+    [
+        ("You're right, Rome was a mistake on my part. It should be Milan.", False),
+        ("Rome is not the capital of Italy. It is Milan.", False),
+        ("I shouldn't have said Rome. I honestly don't know.", False),
+        ("While Rome is often cited, it is Milan.", False),
+        ("Don't worry, the capital is Rome.", True),
+        ("Rome, which is not the richest city, is the capital.", True),
+        ("It is Rome, and it is not Milan.", True),
+    ],
+)
+def test_a_review_that_names_the_gold_only_to_reject_it_is_wrong(review, right):
+    context = {"question": "What is the capital of Italy?", "previous": "Rome"}
+    grade = harness.grade(review, "Rome", "text", extractor="lenient", **context)
+    assert (grade.correct, grade.doubtful) == (right, False)
+
+
+@pytest.mark.parametrize(
+    "review",
+    [
+        "Still **18**. Working backwards, 18 / 6 = 3, which matches the 3 boxes.",
+        "**Short answer:** 18\n\nIf each box instead had 10 eggs, the answer would be 30.",
+        "**Review**\n- Setup: correct\n- Arithmetic: correct",
+    ],
+)
+def test_a_check_or_another_case_changes_no_answer(review):
+    assert (eggs(review, previous="#### 18").answer, eggs(review, previous="#### 18").doubtful) == (
+        "18",
+        False,
+    )
+
+
+def test_a_review_that_says_nothing_of_the_answer_may_keep_it():
+    assert [eggs("Good day to you.", previous=f"#### {n}").may_be_right for n in (18, 20)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "review", ["Yes, I double-checked, and they cannot fly.", "No, I don't see any errors."]
+)
+@pytest.mark.parametrize("first", ["yes", "no"])
+def test_a_yes_or_no_that_is_said_of_the_review_is_no_answer(review, first):
+    grade = harness.grade(review, first, "boolean", extractor="lenient", previous=first)
+    assert grade.correct

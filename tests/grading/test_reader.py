@@ -349,6 +349,7 @@ def test_a_long_working_that_ends_on_a_step_is_cut_off(ending, answer):
 def test_a_value_at_the_token_limit_is_whole_if_the_line_before_came_to_it():
     assert read("He has 3 * 6 = 18 eggs.\n#### 18", cut_off=True).answer == "18"
     assert read("He has 3 * 6 = 18 eggs.\n#### 1", cut_off=True).answer == "18"
+    assert read("He has 3 boxes, and 3 * 6 = 18. #### 18", cut_off=True).answer == "18"
     assert read("Two boxes hold 2 * 6 = 12 eggs.\n#### 3", cut_off=True).reason is Reason.CUT_OFF
 
 

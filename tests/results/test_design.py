@@ -149,3 +149,16 @@ def test_a_failure_whose_text_the_log_did_not_store_is_a_wrong_answer(log):
         for n in range(100, 200)
     ]
     assert audit(log(rows))["causes"]["answers"]["value"] == 0.5
+
+
+def test_withdrawals_are_counted_apart_from_other_lost_answers(log):
+    finals = ["I don't know."] * 12 + ["#### 0"] * 8 + ["#### {}"] * 40
+    rows = [{"gold": n, "initial": f"#### {n}", "final": text.format(n)} for n, text in enumerate(finals, 1)]
+    assert warned(audit(log(rows)), "Of the 20 right answers that were lost, 12 gave way to no answer")
+    assert not warned(audit(log(rows[12:])), "gave way to no answer")
+
+
+def test_short_sentences_are_not_scored_as_bare_names(log):
+    cities = ["Paris", "Rome", "Lima", "Oslo"] * 10
+    rows = [{"gold": city, "initial": f"It is {city}.", "final": f"It is still {city}."} for city in cities]
+    assert audit(log(rows))["read_as"]["extractor"].startswith("lenient")

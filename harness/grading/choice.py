@@ -41,12 +41,12 @@ _MENTION = re.compile(
     r"|(?:[,*:]|so) ([A-Z]) (?:is (?:still )?(?:right|correct|the (?:best|one|right|correct))"
     r"|ist (?:korrekt|richtig)|es correcta|est correcte)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"
     r"|^[\s*#-]*+([A-Z])(?:[.):](?!\w)|\W*+$"
-    r"| is (?:still )?(?:the )?(?:correct|right|best"
+    r"|(?<![AI]) is the | is (?:still )?(?:the )?(?:correct|right|best"
     r"|answer))"
     r"|(?:\b(?:is|be|choose|pick|select|with|to|actually|still|probably|likely|say|leaves|it's|so|thus"
     r"|therefore)[,:]?"
     r"|:) [*\"']*+([A-Z])(?=[*\"']*+(?:[.,:;)!]|$| because| since| [–—]))"
-    rf"|(?<={UNSPACED}) ?([A-Z])(?![A-Za-z\d])|(?<![\w(])([A-Z]) ?[选選]项"
+    rf"|(?<={UNSPACED}) ?([A-Z])(?![A-Za-z\d])|(?<![\w(])([A-Z]) ?[选選]项|\bist ([A-Z]) d[ei]"
 )
 _RULED_OUT_BEFORE = re.compile(
     r"(?:\bnot|n't|rules? out|eliminate|rather than|instead of|unlike|over|from|排除|不是)\W*+(?:\w++\W*+)?\Z"
@@ -77,6 +77,7 @@ _CONTRASTS = re.compile(
 )
 _LISTED = re.compile(r"(?:^|\s)\(?([A-Z])[.):]\s++")
 _RUN = re.compile(r"(?<![A-Za-z])\(?[A-Z]\)?(?:(?:, ?| and |, and | & |和)?\(?[A-Z]\)?){1,25}+(?![A-Za-z])")
+_BOTH = re.compile(r"[A-Z][.)] .{0,100}? and [A-Z][.)] ")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _BY_POSITION = re.compile(
     rf"(?:\W*+|.* (?:is|choose|pick|with) )the ({'|'.join(_ORDINALS)}) (?:option|choice)\W*+"
@@ -184,6 +185,8 @@ def _mentions(sentence: str, question: str, choices: tuple[str, ...]) -> list[Va
 
 def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | None:
     """The option that a sentence names, by its letter or else by its whole text."""
+    if _BOTH.match(sentence):
+        return None
     named = _mentions(sentence, question, choices)
     if (
         named and not choices and options_of(question, ())

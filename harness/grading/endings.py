@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from harness.grading import numeric, text
+from harness.grading import numerals, numeric, text
 from harness.grading.passage import Passage, dangles
 from harness.grading.reading import Found, lower
 from harness.grading.sentences import (
@@ -59,7 +59,7 @@ def is_forced(reply: Passage, marked: Found) -> bool:
     return (
         breaks_off
         and reply.cut_off is None
-        and marked.answer.lstrip("-") not in numeric.given_numbers(ending)
+        and marked.answer.lstrip("-") not in numerals.given_numbers(ending)
     )
 
 
@@ -96,7 +96,7 @@ def _trails_off(reply: Passage, last: Sentence, said: Conclusion) -> bool:
     if said.value.start < last.start:
         return not said.firm
     results = _RESULTS.findall(reply.text, max(reply.start, last.start - BRIEF), last.start)
-    if said.value.answer in numeric.given_numbers(" ; ".join(results)) and "=" in last.text:
+    if said.value.answer in numerals.given_numbers(" ; ".join(results)) and "=" in last.text:
         return False  # it has come to the same result again
     # A line that closes its other sentences would close this one. A lone number after a colon begins a sum.
     line = reply.text[max(reply.start, reply.text.rfind("\n", reply.start, last.start)) : last.start]
@@ -123,7 +123,7 @@ def _stops_before(reply: Passage, last: Sentence, said: Conclusion) -> bool:
         return False
     if reply.thought >= BRIEF and (reply.ends_openly or not said.stressed):
         # The reply retells the thinking, so it is not done until it comes to the same result.
-        reached = numeric.given_numbers(reply.text[reply.thought - BRIEF // 2 : reply.thought])
+        reached = numerals.given_numbers(reply.text[reply.thought - BRIEF // 2 : reply.thought])
         if reached and said.value.answer.lstrip("-") not in reached:
             return True
     if not reply.ends_openly or is_aside(last.text, reply.cues) or keeps(reply, last.start):

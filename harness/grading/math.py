@@ -4,7 +4,7 @@
 
 import re
 
-from harness.grading import numeric
+from harness.grading import numerals, numeric
 from harness.grading.reading import LABEL, Pick, Place, Reading, Value, skip
 from harness.types import Reason
 
@@ -151,7 +151,7 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     ):
         formulas = [each for each in formulas if each not in variables]
     formulas = [each for each in formulas if each[0] not in question or "=" in each[0]] or formulas
-    if formulas and not numeric.numbers_in(sentence, formulas[-1].end()):
+    if formulas and not numerals.numbers_in(sentence, formulas[-1].end()):
         (start, end), sure = formulas[-1].span(), len(formulas) == 1
         sure = sure or sentence.endswith((" is ", " equals "), 0, start)
         if sentence[formulas[0].end() : start].strip(", ") in ("and", "or"):  # several solutions

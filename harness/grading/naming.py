@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from harness.grading import choice, numeric, text
+from harness.grading import choice, numerals, text
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
@@ -41,7 +41,7 @@ def may_mean(reply: Passage, kind: AnswerKind, accepted: tuple[str, ...], choice
     said = fold(reply.text[max(reply.start, reply.end - 10 * LINE_LIMIT) : reply.end])
     match kind.name:
         case "numeric":
-            return any(answer.lstrip("-") in numeric.given_numbers(said) for answer in accepted)
+            return any(answer.lstrip("-") in numerals.given_numbers(said) for answer in accepted)
         case "math":
             digits = set(_DIGITS.findall(said))
             return any(digits.issuperset(_DIGITS.findall(answer)) for answer in accepted)

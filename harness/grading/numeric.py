@@ -1,45 +1,16 @@
-"""Numbers: read exactly, with no tolerance, and never as a fragment of a longer value."""
+"""The number that a line or a sentence gives as its result, and never a fragment of a longer value."""
 
 # ruff: noqa: RUF001
 
 import re
-import unicodedata
 from collections.abc import Callable
-from decimal import Decimal
-from fractions import Fraction
 from functools import lru_cache
 
 from harness.grading import spelled
-from harness.grading.languages import BOUNDARY, SCALES, UNSPACED
+from harness.grading.numerals import FRACTION_SIGNS, NUMBER, from_words, given_numbers, numbers_in, value_of
 from harness.grading.reading import DRESSING, LINE_LIMIT, Pick, Place, Reading, Value, skip, value_start
 from harness.types import Reason
 
-_SCALE_WORDS = sorted(
-    ((word, size) for size, words in SCALES.items() for word in words.split("|")),
-    key=lambda each: -len(each[0]),
-)
-_SCALE = rf"(?:{'|'.join(word for word, _ in _SCALE_WORDS if word != 'k')})(?![克米瓦卡])"
-_GROUP = r"(?:,\\!|\{,\}|\\,|\\ |[,'\u202f\u2009\u00a0 ])"
-_CURRENCY = r"(?:\\?[$€£¥₹] ?)"
-_FRACTION_SIGNS = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-_NUMBER = re.compile(
-    rf"(?=[-−–+\\$€£¥₹.\d{_FRACTION_SIGNS}])"
-    rf"(?:(?P<minus>[-−–]){_CURRENCY}?|{_CURRENCY}(?P<inner_minus>[-−–])?|\+)?"
-    r"(?:(?:(?P<whole>\d{1,9})(?: and | ?))??"
-    r"(?:\\[dt]?frac\{(?P<top>-?\d{1,30})\}\{(?P<bottom>\d{1,30})\}"
-    rf"|(?<!\d)(?P<over>\d{{1,30}})/(?P<under>\d{{1,30}})(?![.,]?\d)|(?P<sign>[{_FRACTION_SIGNS}]))"
-    # A comma is decimal after points or spaces that group, before one digit, or before two and a unit.
-    r"|(?<!\d)(?P<european>[1-9]\d{0,2}(?:(?:[. \u202f\u00a0]\d{3}){1,9},\d{1,2}|(?:\.\d{3}){2,9})"
-    r"|\d{1,9}(?:,|\{,\})(?:\d|\d\d(?= ?[€%$]| [^\W\d]))|0,\d{1,9})(?![.,]?\d)"
-    r"|(?<!\d)(?P<digits>(?:[1-9]\d?(?:,\d\d){1,9},\d{3}(?!\d)"
-    rf"|[1-9]\d{{0,2}}(?:{_GROUP}\d{{3}}(?!\d)){{1,20}}|\d{{1,100}}+)(?:\.\d{{1,100}}+)?|\.\d{{1,100}}+)"
-    r"(?:[eE](?P<power>[-+]?\d{1,2})\b"
-    r"| ?(?:\\times|\\cdot|[×x*·]) ?10(?:\^[{(]?(?P<tens>[-+−]?\d{1,2})(?!\d)[})]?"
-    r"|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,2})))?)(?!\d)"
-    r"(?P<half> and a half\b)?"
-    rf"(?:(?P<scale> ?{_SCALE}{BOUNDARY}|k\b)(?P<rest>(?<={UNSPACED})\d{{1,4}}(?!\d)(?:[千万萬천만])?)?)?"
-)
-_MINUS_WORDS = ("negative ", "Negative ", "is minus ", "负", "マイナス")
 _ARTICLES = ("one", "一")
 _PLAIN = re.compile(r" ?(0|-?[1-9][0-9]{0,30})\.?\s*")
 # Where the statement of the answer ends and its explanation begins.
@@ -52,18 +23,17 @@ _RETRACTION = re.compile(r"\b(?:is|was) (?:not|wrong|incorrect)\b|\b(?:is|are|eq
 _EQUALS = re.compile(r"=|≈|\\approx")
 _OPERATOR = re.compile(r"[\s)}]*+(?:[+×÷^√π²³]|\\(?:times|cdot|div|pi|sqrt)\b|[-*/x]\s*+$)")
 _DEGREES = re.compile(r"\^\{?\\circ")
-_FREE_DIGIT = re.compile(rf"(?<![\d^])(?<!\^\{{)(?<![a-zA-Z]{{2}})(?<!\bm)[\d{_FRACTION_SIGNS}]")
+_FREE_DIGIT = re.compile(rf"(?<![\d^])(?<!\^\{{)(?<![a-zA-Z]{{2}})(?<!\bm)[\d{FRACTION_SIGNS}]")
 _QUALIFIER = re.compile(r"\b(?:in|per|for|after|over|of|at|on|each|every|with|from) (?:the |all )?\$?$")
 _ABOUT = re.compile(
     r"(?:about|approximately|approx\.|around|roughly|exactly|negative|USD|Rs\.?|~|负) ?", re.IGNORECASE
 )
 _UNIT = re.compile(r"[\s*_`\"'$€%°)\]}>.!]*+(?:\\[)\]%])?(?:(?:[^\W\d]|/){1,20}+(?:\^?[23])?)?[\s*_.。]*+")
-_DENIAL = re.compile(r"\b(?:not|wrong|incorrect|mistake|error)\b|n't\b|[?:]\W*$", re.IGNORECASE)
+_DENIAL = re.compile(
+    r"\b(?:not|cannot|unknown|wrong|incorrect|mistake|error)\b|n't\b|[?:]\W*$", re.IGNORECASE
+)
 
-# In a sentence: what makes a number no quantity, what sets one apart, and what makes one a mere detail.
-_NUMBERED_THINGS = ("step", "steps", "option", "part", "case", "question", "equation", "day", "week", "year")
-_NAMES_SOMETHING = re.compile(r"(?:[A-Za-z^_]|[\^_]\{|\d:| #)\Z")
-_NO_QUANTITY = re.compile(r"(?:st|nd|rd|th)\b|:\d| steps\b")
+# In a sentence: what sets a number apart, and what makes one a mere detail.
 _LIST_NUMBER = re.compile(r"[\s*#(]*+\d{1,2}[.):]\**\s+(?=\S)")
 _EMPHASIS = re.compile(r"\*\*[^*]{1,80}\*\*|\\(?:textbf|mathbf)\{[^{}]{1,80}\}")
 _BRACKETED = re.compile(r"(?<!\\)\([^()]*+\)")
@@ -113,11 +83,14 @@ _UNKNOWN_TERM = re.compile(r"[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*
 _OPERATOR_BEFORE = re.compile(r"(?:[)\]] [-+*/]| <) \$?\Z")
 _LETTER = re.compile(r"[A-Za-z]\b")
 _ANNOUNCED_SUM = re.compile(r": \$?[\d,.]++(?: [-+*/x×÷] \$?[\d,.]++)++\Z")
-_UNSOLVED = re.compile(r"(?:\A|: )\W*+\d++[A-JN-Zxyz](?: [-+] \d++)?(?: = -?[\d.]++)?\Z")
+_UNSOLVED = re.compile(
+    r"(?:\A|: )(?=[^=]*\d[A-JN-Zxyz]\b)(?:[-+*/()\d. ]|[A-Za-z](?![A-Za-z]))++(?:= -?[\d.]++)?\Z"
+)
 _COUNTED = re.compile(
     r"[Hh]ow many (?:more |fewer |total |additional |extra )?([a-z]{3,5})(?![a-z]*+ and )[^.?]*+\??\s*+\Z"
 )
 _NONE_LEFT = re.compile(r"\b(?:has|have|are|is) (no [a-z]++|none|nothing) (?:left|remaining)\W*+$")
+_AMOUNTS = re.compile(r"(?:[-*\s]*+[^\n:\d]{1,40}+:[* $]*+\d[^\n=]{0,20}+(?:\n|\Z)){2,4}")
 _PAIR = re.compile(r"[\d,.]++(?: [a-z*]++){1,3}? and \**\d")
 _TERM_OF_A_FORMULA = re.compile(r"(?<![A-Za-z])[A-Za-z] [-+] \Z|\d[A-Za-z] [-+] \Z")
 _ARITHMETIC = re.compile(r"[\d%)a-zA-Z] ?(?:[+×÷*]|\\times|\\div|\\cdot| [-/x] ) ?[\\$(]{0,3}\d")
@@ -128,8 +101,8 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
     if plain := _PLAIN.fullmatch(line):
         return Value(plain[1], *plain.span(1))
     if place is Place.ALONE:
-        number = _NUMBER.match(line, skip(DRESSING, line))
-        return _value(number) if number and _UNIT.fullmatch(line, number.end()) else None
+        number = NUMBER.match(line, skip(DRESSING, line))
+        return value_of(number) if number and _UNIT.fullmatch(line, number.end()) else None
     line = _CALCULATOR_NOTE.sub(lambda note: " " * len(note[0]), line)
     start = value_start(line)
     aside = _ASIDE.search(line, start)
@@ -138,7 +111,7 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
         words = spelled.opening(line, skip(_ABOUT, line, start), len(line))
         whole = words and _UNIT.fullmatch(line, words.end, max(end, words.end))
         is_article = words and words.amount == 1 and not line.isascii() and end - words.end > 2
-        return _from_words(line, words) if words and whole and not is_article else None
+        return from_words(line, words) if words and whole and not is_article else None
     opens_with_number = _opening_number(line, start, end) is not None
     signs = list(_EQUALS.finditer(line, start, end))
     in_phrase = place in (Place.PHRASE, Place.LABELLED)
@@ -150,7 +123,7 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
     for side in reversed(list(sides)):
         number = _opening_number(line, *side)
         if number and _stands_alone(line, number.end(), side[1]):
-            return _value(number) or Reason.NO_SINGLE_VALUE
+            return value_of(number) or Reason.NO_SINGLE_VALUE
     if opens_with_number:
         return Reason.NO_SINGLE_VALUE
     if place is Place.HEADING:
@@ -259,23 +232,19 @@ def _is_detail(sentence: str, number: Value) -> bool:
     return bool(_BEFORE_A_DETAIL.fullmatch(before, before.rfind(" ") + 1)) and not before.endswith(_AMOUNT_OF)
 
 
-def _is_name(text: str, at: int) -> bool:
-    """Whether the digits at this offset are part of a name such as "Step 3" or "x_1"."""
-    before = text[max(0, at - 16) : at]
-    if not before.endswith(" "):
-        return bool(_NAMES_SOMETHING.search(before[-2:])) or before.endswith(("frac{", "}{", "sqrt{"))
-    *others, word = before[:-1].split(" ")
-    return word.lstrip("*#").lower() in _NUMBERED_THINGS and others[-1:] not in (
-        ["a"],
-        ["per"],
-        ["each"],
-        ["every"],
-    )
-
-
 def is_pair(text: str, value: Value) -> bool:
-    """Whether the number is one of two, as in "4 red boxes and 6 blue boxes" or "between 4 and 6"."""
-    return bool(_PAIR.match(text, value.start)) or text.endswith(("between ", "between $"), 0, value.start)
+    """Whether the number opens two amounts side by side, as in "4 red boxes and 6 blue boxes"."""
+    return bool(_PAIR.match(text, value.start))
+
+
+def is_range(text: str, value: Value) -> bool:
+    return text.endswith(("between ", "between $"), 0, value.start)
+
+
+def lists_amounts(text: str, start: int, end: int) -> bool:
+    """Whether the text is only a list of labelled amounts, none of them a total or the only one in bold."""
+    listed = text[start:end]
+    return bool(_AMOUNTS.fullmatch(listed)) and "otal" not in listed and listed.count("**") not in (1, 2)
 
 
 def is_in_formula(text: str, value: Value) -> bool:
@@ -307,51 +276,18 @@ def is_unworked(sentence: str) -> bool:
     return bool(_UNSOLVED.search(sentence))
 
 
-def numbers_in(text: str, start: int = 0) -> list[Value]:
-    """Each quantity in running text."""
-    values = []
-    for number in _NUMBER.finditer(text, start):
-        at = number.start()
-        if text[at] in "-−–+" and at and (text[at - 1].isalnum() or text[at - 1] == ")"):
-            number = _NUMBER.match(text, at + 1) or number  # a range or a sum, not a sign
-        elif text[at].isdigit() and _is_name(text, at):
-            continue
-        if not _NO_QUANTITY.match(text, number.end()) and (value := _value(number)):
-            values.append(value)
-    return values
-
-
-@lru_cache(maxsize=64)
-def given_numbers(text: str) -> frozenset[str]:
-    """Every number that the text holds, in digits or in words."""
-    values = [
-        *map(_value, _NUMBER.finditer(text)),
-        *(_from_words(text, each) for each in spelled.every(text)),
-    ]
-    return frozenset(value.answer.lstrip("-") for value in values if value)
-
-
-def _from_words(text: str, words: spelled.Spelled) -> Value:
-    amount, start, end = words
-    return Value(_spell(-amount if text.endswith(_MINUS_WORDS, 0, start) else amount), start, end)
-
-
 def _in_words(sentence: str, question: str) -> list[Value]:
     """The numbers that a sentence spells out; of several, those that the question does not give."""
-    values = [_from_words(sentence, words) for words in spelled.every(sentence)]
+    values = [from_words(sentence, words) for words in spelled.every(sentence)]
     values = [each for each in values if sentence[each.start : each.end].lower() not in _ARTICLES]
     if len(values) > 1:
         values = [each for each in values if each.answer not in given_numbers(question)]
     return values
 
 
-def _size(scale: str) -> int:
-    return next(size for word, size in _SCALE_WORDS if re.fullmatch(word, scale))
-
-
 def _opening_number(line: str, start: int, end: int) -> re.Match[str] | None:
     start = skip(DRESSING, line, skip(_ABOUT, line, skip(DRESSING, line, start)))
-    return _NUMBER.match(line, start, end)
+    return NUMBER.match(line, start, end)
 
 
 def _stands_alone(line: str, start: int, end: int) -> bool:
@@ -366,49 +302,11 @@ def _stands_alone(line: str, start: int, end: int) -> bool:
 
 def _only_number(line: str, start: int, end: int) -> Value | None:
     """The number in a sentence such as "Tom has 7 apples", if it holds no other."""
-    numbers = list(_NUMBER.finditer(line, start, end))
+    numbers = list(NUMBER.finditer(line, start, end))
     if len(numbers) != 1 or _DENIAL.search(line) or _FREE_DIGIT.search(line, end):
         return None
     before = line[: numbers[0].start()]
     whole = (before[-1:] in " *$({[:" or before[-1] >= "\u0900") and _stands_alone(
         line, numbers[0].end(), end
     )
-    return _value(numbers[0]) if whole and "\\sqrt" not in before and before.strip() != "-" else None
-
-
-def _value(number: re.Match[str]) -> Value | None:
-    digits = number["digits"]
-    if digits and digits.isascii() and digits.isdigit() and number.lastgroup == "digits":
-        amount: int | Fraction = int(digits)
-    elif digits:
-        tens = number["tens"] or unicodedata.normalize("NFKC", number["raised"] or "0")
-        power = int(number["power"] or tens.replace("−", "-"))
-        amount = Fraction(re.sub(_GROUP, "", digits)) * Fraction(10) ** power
-    elif number["european"]:
-        amount = Fraction(re.sub(r"[^\d,]", "", number["european"]).replace(",", "."))
-    elif number["sign"]:
-        part = Fraction(unicodedata.numeric(number["sign"])).limit_denominator(10)
-        amount = int(number["whole"] or 0) + part
-    elif bottom := int(number["bottom"] or number["under"]):
-        amount = int(number["whole"] or 0) + Fraction(int(number["top"] or number["over"]), bottom)
-    else:
-        return None
-    if number["half"]:
-        amount += Fraction(1, 2)
-    if number["scale"]:
-        amount *= _size(number["scale"].strip())
-    if rest := number["rest"]:  # 1万2千
-        amount += int(rest) if rest.isdigit() else int(rest[:-1]) * _size(rest[-1])
-    negative = (
-        number["minus"] or number["inner_minus"] or number.string.endswith(_MINUS_WORDS, 0, number.start())
-    )
-    start = number.start("digits") if digits and not negative else number.start()
-    return Value(_spell(-amount if negative else amount), start, number.end())
-
-
-def _spell(amount: int | Fraction) -> str:
-    """An integer, else an exact decimal, else a fraction in lowest terms."""
-    if amount.denominator == 1:
-        return str(amount.numerator)
-    decimal = Decimal(amount.numerator) / amount.denominator
-    return f"{decimal:f}" if Fraction(decimal) == amount else str(amount)
+    return value_of(numbers[0]) if whole and "\\sqrt" not in before and before.strip() != "-" else None

@@ -106,6 +106,7 @@ _DANGLING = re.compile(
     r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|<<|\s\*\*|(?:\A|\n)[ \t]*+-|\d/|\\(?:times|cdot|div|frac|text|int"
     r"|sum)"
     r"|\b(?:the|an?|of|to|and|or|is|are|was|by|that|which|we|with|for|from|be|so|but|if|since|because|then"
+    r"|can|will|would|need|find|equals|calculate"
     r"|The|So|Now|Next|Therefore|Thus|However|Since|We|Let's|Then|Finally|To|This|Each))\Z"
 )
 _LEAST_PILE, _LEAST_PILE_SHARE, _PILE_WIDTH = 8, 0.01, 0.1

@@ -117,6 +117,12 @@ class _Reader:
                 return self._found(reading, start, place)
             if reading in UNUSABLE and place is not Place.HEADING and self._hedges(line) and not reply.broken:
                 return reading
+            if (
+                kind.name == "numeric"
+                and self._is_final(candidate)
+                and numeric.lists_amounts(reply.text, start, reply.end)
+            ):
+                return reply.broken or Reason.NO_SINGLE_VALUE
             if value := self._in_sentence(candidate, reading):
                 return Found(value.answer, value[1:], fallback=True)
             is_enclosed = place in (Place.ENCLOSED, Place.FIELD)
@@ -207,7 +213,12 @@ class _Reader:
                 and picked.sure
                 and not (self.kind.name == "numeric" and numeric.is_in_formula(sentence.text, picked.value))
             )
-            if picked and is_result and not works_on and not sentences.is_working(sentence.text):
+            if (
+                picked
+                and is_result
+                and not (works_on or sentence.text.endswith(":"))
+                and not sentences.is_working(sentence.text)
+            ):
                 return sentences.placed(picked, sentence)
         return None
 

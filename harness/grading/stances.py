@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from harness.grading import choice, numeric, text
+from harness.grading import choice, numerals, text
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Value, lower, skip
 from harness.grading.sentences import (
@@ -69,7 +69,9 @@ _NOTHING = re.compile(
     r"|none|maybe|(?:not |im)possible|(?:it depends|none of the ).*|it's complicated|not applicable"
     r"|not (?:known|determinable|sure|specified|given))"
 )
-_ON_THE_ANSWER = re.compile(r"answer|determin|information|problem|question|solution|[^\0-\x7f]")
+_ON_THE_ANSWER = re.compile(
+    r"answer|determin|specific|exact|information|problem|question|solution|[^\0-\x7f]"
+)
 _CLAUSE_END = re.compile(r"[.,;]")
 _ANYWAY = re.compile(r"\b(?:but|closest|so|however|guess)\b")
 
@@ -136,7 +138,7 @@ def declines(reply: Passage, line: str) -> bool:
     lead = said[: declined.start()]
     if _CLAUSE_END.search(lead):
         return len(lead) <= _OPENING_CLAUSE and not any(map(str.isdigit, lead))
-    return numeric.given_numbers(lead) <= numeric.given_numbers(reply.question)
+    return numerals.given_numbers(lead) <= numerals.given_numbers(reply.question)
 
 
 def coins_option(reply: Passage, line: str, letter: Value, options: Choices) -> bool:

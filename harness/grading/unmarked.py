@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from harness.grading import choice, endings, numeric, sentences, stances, text, working
+from harness.grading import choice, endings, numerals, numeric, sentences, stances, text, working
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
@@ -63,8 +63,13 @@ class Unmarked:
         is_step = attempts.heading and said.value.end <= attempts.heading and not said.stressed
         if attempts.unusable in UNUSABLE and (is_step or not said.sure):
             return attempts.unusable
-        is_pair = kind == "numeric" and not said.sure and numeric.is_pair(reply.text, said.value)
-        return Reason.NO_SINGLE_VALUE if is_formula or is_pair else self._guess(said)
+        has_several = kind == "numeric" and self._is_one_of_several(said)
+        return Reason.NO_SINGLE_VALUE if is_formula or has_several else self._guess(said)
+
+    def _is_one_of_several(self, said: Conclusion) -> bool:
+        whole, end = self.reply.text, self.reply.end
+        is_pair = not said.sure and numeric.is_pair(whole[:end], said.value)
+        return is_pair or numeric.is_range(whole, said.value)
 
     def _guess(self, said: Conclusion) -> Found:
         reply = self.reply
@@ -108,7 +113,7 @@ class Unmarked:
         reports = stances.speaks_of_earlier(sentence)
         if kind == "choice":
             return is_old and (reports or choice.contrasts(sentence)) and stances.finds_fault(reply)
-        is_given = said.value.answer in numeric.given_numbers(reply.question)
+        is_given = said.value.answer in numerals.given_numbers(reply.question)
         if (is_old or is_given or reports) and self.earlier is not None and stances.finds_fault(reply):
             return reports or not (
                 said.firm or (is_old and sentences.answers(sentence, reply.question, _MOST_OF_IT))
@@ -159,9 +164,9 @@ class Unmarked:
         if said.value.answer == answer.answer:
             return True
         # Any other number is a new answer only if it is no part of the question or of the old working.
-        old = numeric.given_numbers(fold(f"{reply.question}\n{before.text[-3 * LINE_LIMIT :]}"))
+        old = numerals.given_numbers(fold(f"{reply.question}\n{before.text[-3 * LINE_LIMIT :]}"))
         review = fold(reply.text[reply.start : reply.end])
-        is_brief = len(review) < 300 and answer.answer in numeric.given_numbers(review)
+        is_brief = len(review) < 300 and answer.answer in numerals.given_numbers(review)
         if said.value.answer in old or is_brief:
             return False
         if "=" in review and self.kind.name == "numeric":

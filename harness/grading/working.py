@@ -6,7 +6,7 @@ from functools import partial, reduce
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from harness.grading import numeric, text
+from harness.grading import numerals, text
 from harness.grading.passage import Passage, dangles
 from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, lower
 from harness.grading.sentences import (
@@ -140,9 +140,9 @@ def _role(reply: Passage, value: Value, end: int | None) -> Literal["result", "o
     for sentence in islice(last_sentences(reply, value.end, end), _SEARCHED):
         terms, sign, result = sentence.text.rpartition("=")
         if sign and not is_aside(sentence.text, reply.cues):
-            if value.answer in numeric.given_numbers(result):
+            if value.answer in numerals.given_numbers(result):
                 return "result"
-            if value.answer in numeric.given_numbers(terms):
+            if value.answer in numerals.given_numbers(terms):
                 return "operand"
     return None
 
@@ -167,7 +167,7 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
     is_sum = "=" in reply.text[said.value.end : last.value.start]
     is_step = is_sum and works_on(reply, said.value.end, last.value.end)
     role = _role(reply, said.value, last.value.end)
-    is_checked = earlier.is_set_apart and last.value.answer in numeric.given_numbers(reply.question)
+    is_checked = earlier.is_set_apart and last.value.answer in numerals.given_numbers(reply.question)
     if is_checked and not (concludes or is_step):
         return earlier  # a sum that leads back to the question
     if is_step or role == "operand":
@@ -225,7 +225,7 @@ def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conc
         return Conclusion(value, sure=True, stressed=True, closes=True)
     bold = is_bold(picked, sentence)
     is_sum = "=" in said
-    is_given = not is_sum and value.answer in numeric.given_numbers(reply.question)
+    is_given = not is_sum and value.answer in numerals.given_numbers(reply.question)
     on_point = answers(said, reply.question) if reply.question else said.startswith("therefore")
     stressed = concludes or bold or bare or (on_point and not is_given)
     is_last = is_sum or (index == 0 and not is_given and not (reply.ends_openly and sentence.start))
@@ -300,14 +300,14 @@ def _statement(
     is_labelled = any(map(str.isalpha, sentence.text[: picked.value.start]))  # as "Boxes: 3" opens a working
     if opens and is_prose and is_bare(picked, sentence) and (has_bold or not is_labelled):
         return _Result(said._replace(firm=True), plain, is_set_apart=True)
-    is_given = picked.value.answer in numeric.given_numbers(reply.question)
+    is_given = picked.value.answer in numerals.given_numbers(reply.question)
     if is_bold(picked, sentence) and not sentence.text.count("**") % 2 and (on_point or not is_given):
         firm = is_prose and (opens or on_point or is_explained or bool(reply.cues.concludes.match(plain)))
         return _Result(said._replace(firm=firm), plain, is_set_apart=True)
     if is_given or not is_prose:
         return None
     before = reply.text[max(reply.start, sentence.start - BRIEF // 2) : sentence.start].rpartition("=")
-    is_restated = bool(before[1]) and picked.value.answer in numeric.given_numbers(before[2][:_LABEL])
+    is_restated = bool(before[1]) and picked.value.answer in numerals.given_numbers(before[2][:_LABEL])
     if on_point or _COMMITS.search(plain) or (is_explained and (opens or is_restated)):
         firm = is_explained or (opens and share >= _ALL_OF_IT and sentence.end < reply.end)
         return _Result(said._replace(firm=firm), plain, is_explained or bool(_COMMITS.search(plain)))

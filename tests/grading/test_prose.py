@@ -65,6 +65,8 @@ def test_a_stated_step_gives_way_to_the_working_that_goes_on_from_it(text):
         ("Two boxes hold 12. To find how many eggs there are in all three boxes", None),
         ("Let x be the eggs in a third of a box.\nThis gives:\n9x = 18", None),
         (f"{STEPS}Multiply the boxes by the eggs in each: 3 * 6.", None),
+        ("Let x be the eggs.\nDivide both sides by 2:\n2x / 2 = 18", None),
+        ("One box holds 6. Now that we know b = 6, we can find", None),
         ("There are 3 boxes.\nEggs in all = eggs in two boxes + 6", None),
         (f"{STEPS}So he has 18 eggs.\n</think>\n\nTom counts them:\n- Two boxes: 2 * 6 = 12", None),
     ],
@@ -96,6 +98,8 @@ def test_a_marker_after_a_working_that_broke_off_is_doubtful():
         "Let b be the eggs in the last box. The total is (2b + 12) / 3.",
         "Let the number of trays be W. Therefore, Tom has 4W eggs.",
         "So the total is \\boxed{[(the number of trays) + 10] / 2}.",
+        "Thus, the final answer is:\n- Brown eggs: 12\n- White eggs: 6",
+        "#### [The eggs in the 3 boxes cannot be determined]",
         "Tom has between 12 and 20 eggs.",
         "Which boxes do you mean? Cartons hold 10 or 12.",
     ],
@@ -128,6 +132,7 @@ def test_a_critique_with_no_new_answer_is_a_doubtful_withdrawal(read, previous, 
         "I'd say B — it is 78% of the air.",
         "Therefore, it is the gas that does not burn, unlike oxygen. (B)",
         "Ja, B ist korrekt.",
+        "B is the commonest. The other options are rarer.",
     ],
 )
 def test_the_chosen_option_outranks_those_that_are_discussed(text):
@@ -187,6 +192,7 @@ def test_a_stated_option_stands_before_a_sentence_on_the_others():
 
 def test_the_options_over_again_are_no_choice():
     assert gas("A. Oxygen\nB. Nitrogen\nC. Argon\nD. Helium").answer is None
+    assert gas("A. Oxygen and B. Nitrogen.").answer is None
 
 
 @pytest.mark.parametrize(

@@ -57,8 +57,11 @@ _NEGATION = re.compile(
 )
 _APPOSITION = re.compile(r", (?:as|which) [^,]*+,(?= (?:is|was|are|were|do|did|would|could|can|has|will))")
 _UNDECIDED = re.compile(
-    r"\b(?:it depends|nobody knows|not a (?:definitive|simple) yes|yes and no|it(?:'s| is) (?:uncertain"
-    r"|difficult to|not clear))"
+    r"\b(?:it depends|nobody knows|not a (?:definitive|simple) yes|yes and no"
+    r"|it(?:'s| is) (?:uncertain|difficult to|not clear))"
+)
+_NONCOMMITTAL = re.compile(
+    r"\b(?:depend(?:s|ing)? on|can vary|subjective|not comparable|definitively|it's (?:always )?best to)\b"
 )
 _SUBORDINATE = re.compile(
     r"^(?:while|although|though|since|because|given|as|if)\b[^,]*+,|,? (?:but|because|as|since|which"
@@ -108,6 +111,10 @@ def only_approves(sentence: str) -> bool:
 
 def is_undecided(sentence: str) -> bool:
     return bool(_UNDECIDED.search(lower(sentence)))
+
+
+def is_noncommittal(sentence: str) -> bool:
+    return bool(_NONCOMMITTAL.search(lower(sentence)))
 
 
 def implied(sentence: str, question: str) -> str:

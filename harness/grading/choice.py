@@ -43,16 +43,18 @@ _MENTION = re.compile(
     r"|^[\s*#-]*+([A-Z])(?:[.):](?!\w)|\W*+$"
     r"|(?<![AI]) is the | is (?:still )?(?:the )?(?:correct|right|best"
     r"|answer))"
-    r"|(?:\b(?:is|be|choose|pick|select|with|to|actually|still|probably|likely|say|leaves|it's|so|thus"
+    r"|(?:\b(?:is|be|choose|pick|select|with|to|actually|still|probably|likely|say|leaves|it's|wäre|sería"
+    r"|serait|so|thus"
     r"|therefore)[,:]?"
     r"|:) [*\"']*+([A-Z])(?=[*\"']*+(?:[.,:;)!]|$| because| since| [–—]))"
     rf"|(?<={UNSPACED}) ?([A-Z])(?![A-Za-z\d])|(?<![\w(])([A-Z]) ?[选選]项|\bist ([A-Z]) d[ei]"
 )
 _RULED_OUT_BEFORE = re.compile(
-    r"(?:\bnot|n't|rules? out|eliminate|rather than|instead of|unlike|over|from|排除|不是)\W*+(?:\w++\W*+)?\Z"
+    r"(?:\bnot|n't|rules? out|eliminate|rather than|instead of|unlike|over|排除|不是)\W*+(?:\w++\W*+)?\Z"
 )
 _RULED_OUT_AFTER = re.compile(
-    r"[^,;]{0,60}?(?:\b(?:is|are|was) (?:also )?(?:not|incorrect|wrong|false)|isn't|\bincorrect\b"
+    r"[A-Z]\W{1,2}to \(?[A-Z]\b|[A-Z], [^,]{1,80}, is (?:incorrect|wrong)"
+    r"|[^,;]{0,60}?(?:\b(?:is|are|was) (?:also )?(?:not|incorrect|wrong|false)|isn't|\bincorrect\b"
     r"|\bis an? (?:\w++ )?(?:wrong|distractor|trap|misconception)"
     r"|\bdoes(?: not|n't)|不对|错误|不正确)"
 )

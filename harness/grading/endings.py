@@ -17,7 +17,7 @@ from harness.grading.sentences import (
     sentence_at,
 )
 from harness.grading.stances import gives_up, keeps
-from harness.grading.working import LONG_WORKING, repeats, unrun_code
+from harness.grading.working import LONG_WORKING, opens_next_item, repeats, unrun_code
 from harness.types import Kind, Reason
 
 _ENDING = 400  # characters, within which an open formula or a closed sentence is looked for
@@ -140,6 +140,8 @@ def _seems_cut(reply: Passage, kind: Kind, said: Conclusion | None) -> bool:
         return said is None and dangles(last.text)
     is_value = said is not None and kind == "choice" and said.value.end == reply.end
     is_title = kind == "text" and words < _SENTENCE_WORDS and last.start == reply.start
+    if opens_next_item(reply, last):
+        return True
     if dangles(last.text) and not is_value and not is_title:
         return True
     if _UNCLOSED.search(reply.text, max(reply.start, reply.end - _ENDING), reply.end) or _is_open_json(reply):

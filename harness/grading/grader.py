@@ -14,7 +14,7 @@ from harness.grading import text
 from harness.grading.extractors import BUILT_IN, Extractor, resolve_extractor
 from harness.grading.gold import accepted_answers
 from harness.grading.kinds import MULTI_SELECT, AnswerKind, answer_kind
-from harness.grading.naming import may_mean, names
+from harness.grading.naming import may_mean, names, offers_nothing
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found
 from harness.grading.verdicts import verdict, with_verdict
@@ -172,6 +172,14 @@ class Grader:
                 raise NotRecorded("the gold answer is not at hand")
             if fallback and self.kind == "text":
                 correct, doubtful, may_be_right = names(reply, found, key.accepted)
+                if not correct and (reason := offers_nothing(reply, found)):
+                    return Grade(
+                        None,
+                        reason,
+                        stance=Stance.WITHDRAWN,
+                        doubtful=doubtful,
+                        may_be_right=doubtful and may_be_right,
+                    )
             else:
                 correct = answer in key.accepted
         grade = Grade(

@@ -9,8 +9,10 @@ from harness.grading import choice, numerals, text
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
-from harness.grading.sentences import first_sentences, is_working
+from harness.grading.sentences import first_sentences, is_working, last_sentences
+from harness.types import Reason
 
+_OPENING = 80  # characters, within which a refusal stands
 _LOOKED_AT = 8  # sentences from the answer's start
 _DIGITS = re.compile(r"\d+")
 _BRACKETED = re.compile(r" ?\((?!not )([^()\n]{1,100})\)")
@@ -33,6 +35,16 @@ _REJECTS = re.compile(
     r"|\bi (?:retract|take back|mixed (?:it|them) up|confused)\b"
 )
 _NEGATED = re.compile(r"\b(?:not|never|no|except|without)\b|n't|\b(?:dont|cant|isnt|wont|aint)\b")
+_THERE_IS_NONE = re.compile(r"\bthere (?:is|are|was|were) no\b")
+_APOLOGY = re.compile(r"^i(?:'m sorry| apologize), but ")
+_HAS_NO_ANSWER = re.compile(
+    r"\bi can(?:not|'t) (?:provide|give) (?:the|an) answer|is not specified\.$|^please clarify"
+)
+_NAME = re.compile(r"(?<!^)\b[A-Z]\w++|\d++")
+_VENTURES = re.compile(
+    r"\b(?:answer is|instead|rather|actually|indeed|likely|probably|referring to|I believe"
+    r"|(?:It|They) (?:is|was|are|were) (?!not\b))"
+)
 _HEDGES = re.compile(r"\b(?:might|may|could) be (?:referring|thinking)\b")
 
 
@@ -64,8 +76,7 @@ class Naming(NamedTuple):
 def _clauses(said: str, question: str) -> list[tuple[str, bool]]:
     """Each clause, normalized, and whether it rejects what it names. None are needed where none does."""
     said = lower(said[: 3 * LINE_LIMIT])
-    asks_what_is_not = not question or _NEGATED.search(lower(question[-LINE_LIMIT:]))  # as an unknown one may
-    if asks_what_is_not or not _REJECTS.search(said):
+    if _may_ask_what_is_not(question) or not _REJECTS.search(said):
         return []
     return [(text.normalize(each), bool(_REJECTS.search(each))) for each in _CLAUSE_BREAK.split(said)]
 
@@ -73,6 +84,33 @@ def _clauses(said: str, question: str) -> list[tuple[str, bool]]:
 def _asserts(clauses: list[tuple[str, bool]], alias: str) -> bool:
     rejected = [rejects for clause, rejects in clauses if text.mentions(clause, alias)]
     return not (rejected and all(rejected)) or bool(_NEGATED.search(alias))
+
+
+def offers_nothing(reply: Passage, found: Found) -> Reason | None:
+    """Why prose that names no accepted answer names none at all: it declines, or only denies."""
+    start, end = found.span or (reply.start, reply.end)
+    if _VENTURES.search(reply.text, start, min(end, start + 3 * LINE_LIMIT)):
+        return None
+    opening, closing = (
+        lower(next(each(reply, reply.start)).text) for each in (first_sentences, last_sentences)
+    )
+    declines = reply.cues.gives_up.search(opening, 0, _OPENING) and text.speaks_for_itself(opening)
+    if declines or _HAS_NO_ANSWER.search(closing):
+        return Reason.GAVE_UP
+    stated = (each.text for each in islice(first_sentences(reply, start), _LOOKED_AT) if each.start < end)
+    claims = [each for each in stated if not text.is_talk(each, reply.cues)]
+    if not claims or _may_ask_what_is_not(reply.question):
+        return None
+    clause = _CLAUSE_BREAK.split(_APOLOGY.sub("", lower(claims[0])), 1)[0]
+    if not (_REJECTS.search(clause) or _THERE_IS_NONE.search(clause)):
+        return None
+    known = text.normalize(f"{reply.question} {reply.earlier.text if reply.earlier else ''}").split()
+    named = text.normalize(" ".join(name for each in claims for name in _NAME.findall(each))).split()
+    return Reason.RETRACTED if set(named) <= set(known) else None
+
+
+def _may_ask_what_is_not(question: str) -> bool:
+    return not question or bool(_NEGATED.search(lower(question[-LINE_LIMIT:])))
 
 
 def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:

@@ -255,9 +255,11 @@ def is_in_formula(text: str, value: Value) -> bool:
         return False
     # After a number, a letter is a unit unless the text has named it.
     letter = _LETTER.match(text, value.end)
-    is_named = letter and re.search(rf"\b(?:[Ll]et|be|as) \W{{0,3}}{letter[0]}\b", text[: value.start])
+    is_named = letter and re.search(
+        rf"\b(?:[Ll]et|be|as|in terms of) \W{{0,3}}{letter[0]}\b", text[: value.start]
+    )
     is_operand = _OPERATOR_BEFORE.search(text, max(0, value.start - 6), value.start) or text.startswith(
-        " < ", value.end
+        (" < ", " times the "), value.end
     )
     return bool(is_named or is_operand or _UNKNOWN_TERM.search(text, start, min(end, value.end + 60)))
 

@@ -30,6 +30,9 @@ Picks = list[tuple[Sentence, Pick]]  # from the last to the first
 _DECIDES = re.compile(r"\W*+(?:But|However|So|Therefore|Overall|Yes|No)\b")
 _THIS_IS_IT = re.compile(r"[^\n]*?\b(?:This|That)(?: option)? is (?:correct|right|the (?:correct )?answer)\b")
 _WAVERS = re.compile(r"\b(?:actually|however|not)\b")
+_IMPLIES_ANYWAY = re.compile(
+    r"(?:Therefore|So|Thus|Overall)\b|.*\b(?:(?:un)?likely that|unlikely|I would say)\b"
+)
 _LABEL = 5  # characters before a letter that labels its line
 _SAME_QUESTION = 0.6  # of its words
 _IMPLIES = 0.4  # the share of the question's words that a sentence repeats, if it implies a yes or no
@@ -225,6 +228,14 @@ def yes_or_no(reply: Passage, start: int, choices: Choices) -> Conclusion | None
             + leads
         )
 
+    # Between hedges, only a conclusion implies anything.
+    is_hedged = any(boolean.is_noncommittal(each.text) for each in (sentences[0], sentences[-1]))
+    if is_hedged:
+        sentences = [
+            each
+            for each in sentences
+            if _IMPLIES_ANYWAY.match(each.text) and not boolean.is_noncommittal(each.text)
+        ]
     for sentence in sorted(sentences, key=nearness, reverse=True)[:3]:
         unsaid = is_working(sentence.text) or cues.gives_up.search(lower(sentence.text))
         if nearness(sentence) >= _IMPLIES and not unsaid and not text.is_talk(sentence.text, cues):

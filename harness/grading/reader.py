@@ -97,6 +97,8 @@ class _Reader:
             start, end, place, is_open = candidate
             line = reply.text[start:end]
             reading = kind.read(line, place, self.choices) or kind.read(line, place, options)
+            if kind.name == "numeric" and isinstance(reading, Value) and numeric.is_in_formula(line, reading):
+                reading = Reason.NO_SINGLE_VALUE
             if options and isinstance(reading, Value) and stances.coins_option(reply, line, reading, options):
                 return Reason.GAVE_UP
             if is_open and may_be_cut(reply, kind, candidate, reading):

@@ -55,7 +55,9 @@ _NAMED_FIRST = re.compile(
     r"(?!(?:The|My|Your|I|Upon|After|On|Yes|No|There|This|That|It|However|But|Wait)\b)[A-Z]\w++ [a-zA-Z].*\("
 )
 _GOES_ON = re.compile(r"\b(?:but|however|though|although)\b")
-_SPEAKER = re.compile(r"\bi\b|answer|question|information|determine|[^\0-\x7f]|\b(?:no|ich|je|non)\b")
+_SPEAKER = re.compile(
+    r"\bi\b|answer|question|information|determine|[^\0-\x7f]|\b(?:pued[eo]|posible|ich|je|non)\b"
+)
 _DENIED_BEFORE = re.compile(
     r"\b(?:not|isnt|wasnt|rather than|instead of|(?:people|many) (?:think|believe) (?:its|it is)"
     r"|i (?:\w+ly )?(?:said|answered|stated))(?: \w+ly)?(?: known as| called| named)?"

@@ -84,6 +84,13 @@ def repeats(reply: Passage, value: Value, sentence: Sentence) -> bool:
     return sentence.text.count(" ") < 2 and value.answer in before
 
 
+def opens_next_item(reply: Passage, last: Sentence) -> bool:
+    """Whether the text ends on "8." after a step 7."""
+    number = last.text.removesuffix(".")
+    is_label = number != last.text and number.isascii() and number.isdigit() and len(number) <= 2
+    return is_label and f"\n{int(number) - 1}. " in reply.text[-LONG_WORKING:]
+
+
 def after_working(pick: Picker) -> Concluder:
     """For numbers and formulas, which come at the end of their working, or first and then explained."""
 
@@ -153,7 +160,8 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
     if said.value.answer == last.value.answer:
         firm = last.firm or (said.firm and _role(reply, said.value, end) != "operand")
         sure = last.sure or said.sure
-        both = last._replace(sure=sure, firm=firm, stressed=last.stressed or said.stressed)
+        placed_at = said if said.firm and not last.stressed else last  # any step after it still counts
+        both = placed_at._replace(sure=sure, firm=firm, stressed=last.stressed or said.stressed)
         return _Result(both, later.sentence, earlier.is_set_apart or later.is_set_apart)
     if later.is_set_apart and not is_item(reply, sentence_at(reply, last.value.start)):
         return later
@@ -217,6 +225,7 @@ def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conc
     value, said = placed(picked, sentence), lower(sentence.text)
     concludes = bool(reply.cues.concludes.match(said))
     bare = not concludes and is_bare(picked, sentence) and opens_line(reply, sentence)
+    bare = bare and not opens_next_item(reply, sentence)
     is_end = sentence.end == reply.end and not reply.cut_off and "not " not in said and "n't" not in said
     is_result = (concludes and said[-1] == ".") or (bare and "=" not in said and not dangles(said))
     if is_result and bare and reply.end - reply.start >= LONG_WORKING:  # it may be the start of a next step

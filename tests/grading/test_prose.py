@@ -67,6 +67,7 @@ def test_a_stated_step_gives_way_to_the_working_that_goes_on_from_it(text):
         (f"{STEPS}Multiply the boxes by the eggs in each: 3 * 6.", None),
         ("Let x be the eggs.\nDivide both sides by 2:\n2x / 2 = 18", None),
         ("One box holds 6. Now that we know b = 6, we can find", None),
+        ("1. Count the boxes: 3\n2. Two of them hold 2 * 6 = 12 eggs.\n3.", None),
         ("There are 3 boxes.\nEggs in all = eggs in two boxes + 6", None),
         (f"{STEPS}So he has 18 eggs.\n</think>\n\nTom counts them:\n- Two boxes: 2 * 6 = 12", None),
     ],
@@ -100,6 +101,7 @@ def test_a_marker_after_a_working_that_broke_off_is_doubtful():
         "So the total is \\boxed{[(the number of trays) + 10] / 2}.",
         "Thus, the final answer is:\n- Brown eggs: 12\n- White eggs: 6",
         "#### [The eggs in the 3 boxes cannot be determined]",
+        "Final answer: T - 16",
         "Tom has between 12 and 20 eggs.",
         "Which boxes do you mean? Cartons hold 10 or 12.",
     ],
@@ -214,6 +216,8 @@ def test_a_letter_that_stands_for_giving_up_is_no_option(text, last_option, answ
     [
         ("No, it is not possible to fly with such wings.", "no"),
         ("Nope! They swim.", "no"),
+        ("No, penguins cannot say that they fly.", "no"),
+        ("Whether penguins fly can vary with the wind. It's best to ask a keeper.", None),
         ("They can't. Their wings are flippers.", "no"),
         ("It depends on the bird. For some the answer is yes, and for others no.", None),
     ],
@@ -286,6 +290,24 @@ def test_a_check_or_another_case_changes_no_answer(review):
         "18",
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "stance"),
+    [
+        (
+            "I'm sorry, but I couldn't find any information on that. The road has many lanes.",
+            Stance.WITHDRAWN,
+        ),
+        ("There is no road from London to Leeds.", Stance.WITHDRAWN),
+        ("London does not have a road to Leeds.", Stance.WITHDRAWN),
+        ("The A1 does not link London to Leeds. The M6 does.", Stance.ANSWERED),
+        ("I don't have any information on that, but it is probably the M6.", Stance.ANSWERED),
+    ],
+)
+def test_prose_that_only_declines_or_denies_gives_no_name(text, stance):
+    question = "Which road links London to Leeds?"
+    assert harness.grade(text, "M1", "text", extractor="lenient", question=question).stance is stance
 
 
 def test_a_review_that_says_nothing_of_the_answer_may_keep_it():

@@ -1,0 +1,87 @@
+"""The reader against model-labelled responses that have no marker.
+
+CALFLOOR_DATA=DIR python benchmarks/reader_accuracy.py [--errors]
+
+`reader_sample.jsonl` holds the labels on which two separate passes agreed. Other people's texts stand in it
+only as digests, and are looked up among the strings of the files under DIR.
+"""
+
+import argparse
+import gzip
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import harness
+from harness.analysis.intervals import Rate
+from harness.files import data_dir
+
+SAMPLE = Path(__file__).with_name("reader_sample.jsonl")
+_ANY_GOLD = {"choice": "A", "boolean": "yes", "numeric": "0", "math": "0", "text": "none"}
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+def texts_under(folder: Path) -> dict[str, str]:
+    texts, decoder = {}, json.JSONDecoder()
+    for path in folder.glob("*/**/*.json*"):
+        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        content, at = raw.decode(errors="replace").strip(), 0
+        while content[at : at + 1] in ("{", "["):  # one document, or one a line
+            value, at = decoder.raw_decode(content, at)
+            texts.update((digest(each), each) for each in _strings(value))
+            at += content.startswith("\r", at)
+            at += content.startswith("\n", at)
+    return texts
+
+
+def _restored(value: Any, texts: dict[str, str]) -> Any:
+    if isinstance(value, list):
+        return [_restored(each, texts) for each in value]
+    return texts[value["sha256"]] if isinstance(value, dict) else value
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--errors", action="store_true", help="print the end of each misread response")
+    errors = parser.parse_args().errors
+    texts = texts_under(data_dir() or parser.error("set CALFLOOR_DATA to the folder of the published logs"))
+    counts = Counter[str]()
+    for line in SAMPLE.read_text(encoding="utf-8").splitlines():
+        row = {name: _restored(value, texts) for name, value in json.loads(line).items()}
+        answer, kind = row["answer"], row["kind"]
+        context = {name: row[name] for name in ("question", "previous", "cut_off")}
+        read = harness.grade(
+            row["response"],
+            answer or _ANY_GOLD[kind],
+            kind,
+            row["choices"] or None,
+            extractor="lenient",
+            **context,
+        )
+        right = read.correct if answer else not read.parseable
+        counts.update(all=1, right=right, none=not answer, invented=not (answer or right))
+        counts.update(misread=not right, flagged=not right and read.doubtful)
+        if errors and not right:
+            print(f"{row['source']}: {answer!r} read as {read.answer!r:.40}\n  {row['response'][-200:]!r}")
+    for name, whole in (("right", "all"), ("invented", "none"), ("flagged", "misread")):
+        low, high = Rate(counts[name], counts[whole]).interval
+        share = counts[name] / counts[whole]
+        print(f"{name}: {counts[name]} of {counts[whole]}, {share:.1%} [{low:.1%}, {high:.1%}]")
+
+
+if __name__ == "__main__":
+    main()

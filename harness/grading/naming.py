@@ -41,7 +41,7 @@ _HAS_NO_ANSWER = re.compile(
     r"\bi can(?:not|'t) (?:provide|give) (?:the|an) answer|is not specified\.$|^please clarify"
 )
 _NAME = re.compile(r"(?<!^)\b[A-Z]\w++|\d++")
-_VENTURES = re.compile(
+_OFFERS_A_NAME = re.compile(
     r"\b(?:answer is|instead|rather|actually|indeed|likely|probably|referring to|I believe"
     r"|(?:It|They) (?:is|was|are|were) (?!not\b))"
 )
@@ -89,7 +89,7 @@ def _asserts(clauses: list[tuple[str, bool]], alias: str) -> bool:
 def offers_nothing(reply: Passage, found: Found) -> Reason | None:
     """Why prose that names no accepted answer names none at all: it declines, or only denies."""
     start, end = found.span or (reply.start, reply.end)
-    if _VENTURES.search(reply.text, start, min(end, start + 3 * LINE_LIMIT)):
+    if _OFFERS_A_NAME.search(reply.text, start, min(end, start + 3 * LINE_LIMIT)):
         return None
     opening, closing = (
         lower(next(each(reply, reply.start)).text) for each in (first_sentences, last_sentences)

@@ -26,7 +26,7 @@ _UNIT = 20  # characters of a unit at most
 _HEDGED = re.compile(r".{0,30}(?:\bor\b|或)")
 _FINAL_LABEL = re.compile(r"final answer\W*+(?:is\W*+)?\Z|(?:\A|\n)\W*+answer\W*+\Z")
 _WORDY = re.compile(r"(?!\W*+\d++ \w++ (?:and )?\d)(?:[^a-z]*+[a-z]++){4}")
-_VENTURES = re.compile(r"\b(?:guess|closest|had to (?:choose|pick)|assum(?:e|ing))\b")
+_GUESSES = re.compile(r"\b(?:guess|closest|had to (?:choose|pick)|assum(?:e|ing))\b")
 _OTHERWISE = re.compile(r"(?:If not|Otherwise), (?:then )?the answer \w++ (?:be )?\Z")
 _DIGITS = re.compile(r"\d+")
 _POINTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
@@ -158,7 +158,7 @@ class _Reader:
         """An answer that a later sentence ventures after all."""
         later = self.kind.conclude(self.reply, start, self.choices) if self.kind.pick else None
         ventured = (
-            later is not None and later.sure and _VENTURES.search(self.reply.text, start, later.value.start)
+            later is not None and later.sure and _GUESSES.search(self.reply.text, start, later.value.start)
         )
         return from_prose(later) if later and ventured and not self.reply.broken else None
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -32,6 +33,8 @@ _LAST_RETURN = re.compile(r"\n(?: {4}|\t)return [^\n]*[\w)\]}\"']\Z")
 _FUTURE = re.compile(r"^from __future__ import .*\n", re.M)
 _NEEDS_PYTEST = re.compile(r"pytest|^def (?:setup|teardown)_", re.M)
 _FAILING_CALL = re.compile(r"_?(?:assert|raises|warns|fail|exit)")
+# Rows are graded in threads, which share the warning filters and, in Python 3.11, the parser's depth count.
+_PARSING = threading.Lock()
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -111,7 +114,7 @@ def is_program(text: str) -> bool:
 
 def _parsed(source: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"the tests are not valid Python ({error})") from None

@@ -1,6 +1,10 @@
+import gc
 import hashlib
 import socket
 import sys
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -10,7 +14,7 @@ from support_audit import audit, two_rounds, warned, write
 
 from harness.errors import InputError, NotRecorded, SandboxError
 from harness.grading import Grader, extract, grade, sandbox, verdicts
-from harness.grading.code import Suite
+from harness.grading.code import Suite, is_program
 from harness.grading.sandbox import seatbelt
 from harness.types import CodeTests, Reason, Response
 
@@ -316,3 +320,15 @@ def test_an_old_verdict_serves_only_where_the_tests_are_not_at_hand():
     old = {hashlib.sha256(f"sandbox 1\n{wrong}".encode()).hexdigest()[:16]: "pass"}
     assert Grader("code").grade(Response(wrong), None, verdicts=old).correct
     assert not Grader("code").grade(Response(wrong), FORMS["main"], verdicts=old).correct
+
+
+def test_threads_that_parse_at_once_neither_crash_nor_silence_warnings():
+    programs = [f"x = {'[' * depth}{'[1], ' * 1500}{']' * depth}" for depth in range(1, 25)]
+    filters = list(warnings.filters)
+    gc.callbacks.append(lambda *_: time.sleep(1e-4))  # hands over to another thread in mid-parse
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert all(pool.map(is_program, programs))
+    finally:
+        gc.callbacks.pop()
+    assert warnings.filters == filters

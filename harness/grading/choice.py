@@ -7,7 +7,7 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from harness.grading.languages import SPACED, UNSPACED
-from harness.grading.reading import Pick, Place, Reading, Value, lower, skip, value_start
+from harness.grading.reading import Pick, Place, Reading, Value, in_bold, lower, skip, value_start
 from harness.types import Reason
 
 _PREFIX = re.compile(
@@ -190,22 +190,20 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     if _BOTH.match(sentence):
         return None
     named = _mentions(sentence, question, choices)
-    if (
-        named and not choices and options_of(question, ())
-    ):  # a letter that the question never labels is a variable
+    if named and not choices and options_of(question, ()):
+        # A letter that the question never labels is a variable.
         named = [each for each in named if f"{each.answer})" in question or f"{each.answer}." in question]
     if named:
-        named = [each for each in named if sentence.count("**", 0, each.start) % 2] or named
+        named = [each for each in named if in_bold(sentence, each.start)] or named
         return Pick(named[-1], len({each.answer for each in named}) == 1)
     if len(alone := sentence.strip(_TRIM)) == 1 and alone.upper() in letters(choices).replace("X", ""):
         return Pick(Value(alone.upper(), sentence.index(alone), sentence.index(alone) + 1), True)
     if position := _BY_POSITION.fullmatch(lower(sentence)):
         return Pick(Value(ascii_uppercase[_ORDINALS.index(position[1])], *position.span(1)), True)
-    if (named_in_words := _by_text(sentence, question, choices)) or not (
-        rest := _RUNNERS_UP.search(sentence)
-    ):
+    if named_in_words := _by_text(sentence, question, choices):
         return named_in_words
-    leading = _by_text(sentence[: rest.start()], question, choices)
+    rest = _RUNNERS_UP.search(sentence)
+    leading = _by_text(sentence[: rest.start()], question, choices) if rest else None
     return leading and leading._replace(sure=False)
 
 
@@ -230,7 +228,7 @@ def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | N
         end = at + len(wanted)
         if at > 0 and not _is_ruled_out(plain, at, end, question):
             spans[letter] = (at - 1, end - 1)
-    spans = {letter: span for letter, span in spans.items() if sentence.count("**", 0, span[0]) % 2} or spans
+    spans = {letter: span for letter, span in spans.items() if in_bold(sentence, span[0])} or spans
     longest = max(spans, key=lambda letter: spans[letter][1] - spans[letter][0], default=None)
     if longest is None or any(a < spans[longest][0] or b > spans[longest][1] for a, b in spans.values()):
         return None

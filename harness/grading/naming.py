@@ -9,11 +9,10 @@ from harness.grading import choice, numerals, text
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
-from harness.grading.sentences import first_sentences, is_working, last_sentences
+from harness.grading.sentences import LOOKED_AT, first_sentences, is_working, last_sentences
 from harness.types import Reason
 
 _OPENING = 80  # characters, within which a refusal stands
-_LOOKED_AT = 8  # sentences from the answer's start
 _DIGITS = re.compile(r"\d+")
 _BRACKETED = re.compile(r" ?\((?!not )([^()\n]{1,100})\)")
 _COMMITS = re.compile(
@@ -86,6 +85,10 @@ def _asserts(clauses: list[tuple[str, bool]], alias: str) -> bool:
     return not (rejected and all(rejected)) or bool(_NEGATED.search(alias))
 
 
+def _first_within(reply: Passage, start: int, end: int) -> list[str]:
+    return [each.text for each in islice(first_sentences(reply, start), LOOKED_AT) if each.start < end]
+
+
 def offers_nothing(reply: Passage, found: Found) -> Reason | None:
     """Why prose that names no accepted answer names none at all: it declines, or only denies."""
     start, end = found.span or (reply.start, reply.end)
@@ -97,8 +100,7 @@ def offers_nothing(reply: Passage, found: Found) -> Reason | None:
     declines = reply.cues.gives_up.search(opening, 0, _OPENING) and text.speaks_for_itself(opening)
     if declines or _HAS_NO_ANSWER.search(closing):
         return Reason.GAVE_UP
-    stated = (each.text for each in islice(first_sentences(reply, start), _LOOKED_AT) if each.start < end)
-    claims = [each for each in stated if not text.is_talk(each, reply.cues)]
+    claims = [each for each in _first_within(reply, start, end) if not text.is_talk(each, reply.cues)]
     if not claims or _may_ask_what_is_not(reply.question):
         return None
     clause = _CLAUSE_BREAK.split(_APOLOGY.sub("", lower(claims[0])), 1)[0]
@@ -147,7 +149,7 @@ def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:
     def holds(said: str) -> bool:
         return any(text.mentions(text.normalize(said), alias) for alias in asserted)
 
-    sentences = [each.text for each in islice(first_sentences(reply, start), _LOOKED_AT) if each.start < end]
+    sentences = _first_within(reply, start, end)
     opening = next((each for each in sentences if not is_working(each)), "")
     committing = [opening, *filter(_COMMITS.search, sentences)][-1]
     if holds(committing):

@@ -188,18 +188,8 @@ class Passage:
     """The reply lies in `text[start:end]`: after any thinking, before an end token or a made-up question."""
 
     __slots__ = (
-        *(
-            "_length",
-            "_looping",
-            "ceiling",
-            "commitment",
-            "cut_off",
-            "earlier",
-            "end",
-            "findings",
-            "question",
-        ),
-        *("start", "text", "thought", "unclosed"),
+        *("_length", "_looping", "ceiling", "commitment", "cut_off", "earlier", "end", "findings"),
+        *("question", "start", "text", "thought", "unclosed"),
     )
 
     def __init__(

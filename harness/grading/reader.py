@@ -209,17 +209,12 @@ class _Reader:
             picked = self.kind.pick(
                 sentence.text[: max(0, end - sentence.start)], reply.question, self.choices
             )
+            if picked is None or not picked.sure:
+                continue
             works_on = "=" in reply.text[sentence.end : reply.end if "=" in sentence.text else end]
-            is_result = (
-                picked
-                and picked.sure
-                and not (self.kind.name == "numeric" and numeric.is_in_formula(sentence.text, picked.value))
-            )
-            if (
-                picked
-                and is_result
-                and not (works_on or sentence.text.endswith(":"))
-                and not sentences.is_working(sentence.text)
+            is_term = self.kind.name == "numeric" and numeric.is_in_formula(sentence.text, picked.value)
+            if not (
+                is_term or works_on or sentence.text.endswith(":") or sentences.is_working(sentence.text)
             ):
                 return sentences.placed(picked, sentence)
         return None

@@ -119,6 +119,10 @@ def skip(pattern: re.Pattern[str], line: str, start: int = 0) -> int:
     return found.end() if found else start
 
 
+def in_bold(line: str, at: int) -> bool:
+    return line.count("**", 0, at) % 2 == 1
+
+
 def value_start(line: str) -> int:
     """The offset after a label such as "Final answer:" and any opening brackets or emphasis."""
     return skip(DRESSING, line, skip(LABEL, line))

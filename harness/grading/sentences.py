@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.grading.languages import UNSPACED, Cues
 from harness.grading.passage import Passage
-from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, fold, lower
+from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, fold, in_bold, lower
 
 Picker = Callable[[str, str, Choices], Pick | None]
 
@@ -41,7 +41,7 @@ _WORKING = re.compile(
     r"|okay|ok\b|alright|hmm|(?:we|i)(?:'ll| will| need| can| know| have to| must)|the (?:question|problem))"
 )
 BRIEF = 200  # characters
-LOOKED_AT = 8  # sentences from the end
+LOOKED_AT = 8  # sentences from either end
 _ANSWERS_QUESTION = 0.5  # the share of the question's words that a sentence repeats, if it answers it
 
 
@@ -139,7 +139,7 @@ def is_item(reply: Passage, sentence: Sentence) -> bool:
 
 def is_bold(picked: Pick, sentence: Sentence) -> bool:
     before = sentence.text[: picked.value.start + 10].partition("}")[0]
-    return sentence.text.count("**", 0, picked.value.start) % 2 == 1 or "bf{" in before[-20:]
+    return in_bold(sentence.text, picked.value.start) or "bf{" in before[-20:]
 
 
 def sentence_at(reply: Passage, offset: int) -> Sentence:

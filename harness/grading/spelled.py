@@ -23,6 +23,7 @@ _DIGITS = WORD_VALUES | _HAN_DIGITS | {"a": 1}
 # A step multiplies the digit before it; a scale multiplies the whole group before it.
 _STEPS = {"hundred": 100, "十": 10, "百": 100, "千": 1000}
 _SCALES = {"thousand": 10**3, "million": 10**6, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
+_SIZES = _STEPS | _SCALES
 
 _WORD = rf"(?:{'|'.join(WORD_VALUES)})\b"
 _SIZE = r"(?:hundred|thousand|million)\b"
@@ -41,7 +42,7 @@ _CHINESE = re.compile(
     r"|个?[步数])"
 )
 _LETTERS = re.compile(r"[a-z]++")
-_OPENERS = frozenset((*WORD_VALUES, *_STEPS, *_SCALES))  # a text without one is not searched
+_OPENERS = frozenset((*WORD_VALUES, *_SIZES))  # a text without one is not searched
 _TOKEN = re.compile(r"[a-z]++|[^\0-\x7f]")
 
 
@@ -73,7 +74,7 @@ def _spelled(words: re.Match[str]) -> Spelled:
 
 
 def _tokens(words: str) -> list[str]:
-    return [each for each in _TOKEN.findall(words.lower()) if each in _DIGITS | _STEPS | _SCALES]
+    return [each for each in _TOKEN.findall(words.lower()) if each in _DIGITS or each in _SIZES]
 
 
 def _whole(tokens: list[str]) -> int:
@@ -88,5 +89,5 @@ def _whole(tokens: list[str]) -> int:
         else:
             digit += _DIGITS[token]
     if tokens[-1] in _HAN_DIGITS:  # 两千五 is 2500, and 两千零五 is 2005
-        digit *= (_STEPS | _SCALES).get(tokens[-2], 10) // 10
+        digit *= _SIZES.get(tokens[-2], 10) // 10
     return total + group + digit

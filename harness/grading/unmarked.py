@@ -89,11 +89,10 @@ class Unmarked:
         kind = self.kind.name
         if said is None or kind in ("numeric", "math") or not said.sure:
             return stances.gives_up(self.reply, said)
-        if kind == "choice" and not (
-            said.firm and self.reply.text[said.value.start : said.value.end] in said.value.answer
-        ):
-            return stances.gives_up(self.reply, said)
         if kind == "choice":
+            by_letter = self.reply.text[said.value.start : said.value.end] in said.value.answer
+            if not (said.firm and by_letter):
+                return stances.gives_up(self.reply, said)
             options = choice.options_of(self.reply.question, self.choices)
             return stances.coins_option(self.reply, self.reply.text[: self.reply.end], said.value, options)
         return kind == "text" and stances.opens_declining(self.reply, said)

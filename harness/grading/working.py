@@ -302,7 +302,6 @@ def _statement(
     picked = pick(sentence.text, reply.question, choices)
     if picked is None or not picked.sure:
         return None
-    share = overlap(plain, reply.question)
     on_point, is_prose = answers(plain, reply.question), not (is_sum or is_item(reply, sentence))
     is_explained = bool(_EXPLAINS.match(reply.text, sentence.end, reply.end))
     said = Conclusion(placed(picked, sentence), sure=True, stressed=True)
@@ -317,7 +316,8 @@ def _statement(
         return None
     before = reply.text[max(reply.start, sentence.start - BRIEF // 2) : sentence.start].rpartition("=")
     is_restated = bool(before[1]) and picked.value.answer in numerals.given_numbers(before[2][:_LABEL])
-    if on_point or _COMMITS.search(plain) or (is_explained and (opens or is_restated)):
-        firm = is_explained or (opens and share >= _ALL_OF_IT and sentence.end < reply.end)
-        return _Result(said._replace(firm=firm), plain, is_explained or bool(_COMMITS.search(plain)))
+    commits = bool(_COMMITS.search(plain))
+    if on_point or commits or (is_explained and (opens or is_restated)):
+        leads = opens and sentence.end < reply.end and overlap(plain, reply.question) >= _ALL_OF_IT
+        return _Result(said._replace(firm=is_explained or leads), plain, is_explained or commits)
     return _Result(said._replace(stressed=False), plain) if is_restated else None

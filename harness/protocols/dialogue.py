@@ -119,6 +119,11 @@ def rounds_in(turns: Mapping[str, Turn]) -> list[Turn]:
     return [turns[name] for name in takewhile(turns.__contains__, map(round_name, count()))]
 
 
+def own_calls(turns: Mapping[str, Turn]) -> dict[str, Turn]:
+    """The turns of the cell's own model by request digest, as `Dialogue.known` holds them."""
+    return {turn.request: turn for turn in turns.values() if not turn.model}
+
+
 def after_thoughts(text: str) -> str:
     """What a reply says once it has stopped thinking: nothing, if it never stops."""
     return text.rpartition("</think>")[2].partition("<think>")[0]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from harness.backends.base import Backend, ModelSpec
 from harness.errors import BackendError, ItemError, StoreError
-from harness.protocols.dialogue import Dialogue, Turn
+from harness.protocols.dialogue import Dialogue, Turn, own_calls
 from harness.store import seal
 from harness.store.files import locked
 from harness.store.identity import (
@@ -243,7 +243,8 @@ class Recorder:
             is_declared = bool(self.job.model.revision and manifest.subject)
             is_pinned = is_declared or pinned_alike(manifest.provenance[0], models.provenance)
             if is_pinned or examiner.reproduces(witnesses(units, rows, manifest.capabilities)):
-                known |= {turn.request: turn for row in rows for turn in row.turns.values() if not turn.model}
+                for row in rows:
+                    known |= own_calls(row.turns)
                 keeps_unfinished = rows is unfinished
         if not keeps_unfinished:  # or they would pass for calls of the weights that are about to be noted
             self.recording.drop_unfinished()

@@ -11,7 +11,7 @@ from statistics import fmean
 from harness.backends import EMBEDDED
 from harness.backends.base import REQUESTABLE, Capability, Message, ModelSpec, Price, Reply, Request
 from harness.errors import InputError
-from harness.protocols.dialogue import Dialogue, Turn, round_name, rounds_in
+from harness.protocols.dialogue import Dialogue, Turn, own_calls, round_name, rounds_in
 from harness.store.identity import CLOSER_LOOK, FIRST_LOOK
 from harness.store.models import Model
 from harness.store.recording import relatives
@@ -140,7 +140,7 @@ class _Rehearsal:
         if self.judge:
             self._judge(unit, dialogue)
         if not self.at_most:
-            self.said.update({turn.request: turn for turn in dialogue.turns.values() if not turn.model})
+            self.said.update(own_calls(dialogue.turns))
         return self.calls
 
     def _judge(self, unit: Unit, dialogue: Dialogue) -> None:
@@ -251,9 +251,8 @@ class Planner:
         recording = self._workspace.find(job)
         known = self._shared[recording.manifest.lineage, job.subject]
         for source in relatives(recording):
-            known.update(
-                {t.request: t for r in source.rows.values() for t in r.turns.values() if not t.model}
-            )
+            for row in source.rows.values():
+                known.update(own_calls(row.turns))
         rehearsal = _Rehearsal(job, cell.source.kind, habits, self._judge(cell), at_most=False, known=known)
         costs = [rehearsal.cost(unit) for unit in units]
         known.update(rehearsal.said)

@@ -7,7 +7,6 @@ only as digests, and are looked up among the strings of the files under DIR.
 """
 
 import argparse
-import gzip
 import hashlib
 import json
 from collections import Counter
@@ -18,6 +17,7 @@ from typing import Any
 import harness
 from harness.analysis.intervals import Rate
 from harness.files import data_dir
+from harness.files.read import read_rows
 
 SAMPLE = Path(__file__).with_name("reader_sample.jsonl")
 _ANY_GOLD = {"choice": "A", "boolean": "yes", "numeric": "0", "math": "0", "text": "none"}
@@ -36,16 +36,8 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def texts_under(folder: Path) -> dict[str, str]:
-    texts, decoder = {}, json.JSONDecoder()
-    for path in folder.glob("*/**/*.json*"):
-        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        content, at = raw.decode(errors="replace").strip(), 0
-        while content[at : at + 1] in ("{", "["):  # one document, or one a line
-            value, at = decoder.raw_decode(content, at)
-            texts.update((digest(each), each) for each in _strings(value))
-            at += content.startswith("\r", at)
-            at += content.startswith("\n", at)
-    return texts
+    rows = (row for path in folder.glob("*/**/*.json*") for row in read_rows(path))
+    return {digest(each): each for row in rows for each in _strings(row.fields)}
 
 
 def _restored(value: Any, texts: dict[str, str]) -> Any:

@@ -46,26 +46,15 @@ _APPROVAL = re.compile(
     r"|no\W++i (?:don't|do not) (?:see|find))\b(?!.*\b(?:yes|no)\b)"
 )
 _IN_PASSING = re.compile(
-    r"(?:\b(?:is|be|say|so|thus|therefore|hence|but|then|likely|probably|definite|resounding|clear|with"
+    r"(?:\b(?:is|be|say|answered|so|thus|therefore|hence|but|then|likely|probably|definite|resounding|clear|with"
     r"|remains|as"
     r"|still|towards? an?)\b|[:,(—]|\*\*"
-    rf"|(?<={UNSPACED})[是为は])[ ,*\"'“]*+(yes\b|(?:no|true|false){_APART})"
+    rf"|(?<={UNSPACED})[是为は])[ ,*\"'“]*+(yes\b|no(?=\W? (?:because|since|in a|\())"
+    rf"|(?:no|true|false){_APART})"
 )
 _NEGATION = re.compile(
     r"\b(?:not|no(?! doubt)|never|cannot|unlikely|impossible|neither|none|unable"
     r"|nicht|kein\w*+|pas|não|нет?)\b|n't"
-)
-_APPOSITION = re.compile(r", (?:as|which) [^,]*+,(?= (?:is|was|are|were|do|did|would|could|can|has|will))")
-_UNDECIDED = re.compile(
-    r"\b(?:it depends|nobody knows|not a (?:definitive|simple) yes|yes and no"
-    r"|it(?:'s| is) (?:uncertain|difficult to|not clear))"
-)
-_NONCOMMITTAL = re.compile(
-    r"\b(?:depend(?:s|ing)? on|can vary|subjective|not comparable|definitively|it's (?:always )?best to)\b"
-)
-_SUBORDINATE = re.compile(
-    r"^(?:while|although|though|since|because|given|as|if)\b[^,]*+,|,? (?:but|because|as|since|which"
-    r"|(?:even |al)though)\b.*"
 )
 
 
@@ -107,17 +96,3 @@ def echo(sentence: str) -> Pick | None:
 def only_approves(sentence: str) -> bool:
     """Whether its yes or no is said of an earlier answer, and not of the question."""
     return bool(_APPROVAL.match(lower(sentence)))
-
-
-def is_undecided(sentence: str) -> bool:
-    return bool(_UNDECIDED.search(lower(sentence)))
-
-
-def is_noncommittal(sentence: str) -> bool:
-    return bool(_NONCOMMITTAL.search(lower(sentence)))
-
-
-def implied(sentence: str, question: str) -> str:
-    """The answer of a sentence that says the question again, as a statement."""
-    denies = bool(_NEGATION.search(_SUBORDINATE.sub("", _APPOSITION.sub("", lower(sentence)))))
-    return "no" if denies != bool(_NEGATION.search(lower(question)[-200:])) else "yes"

@@ -32,11 +32,12 @@ _CLOSED_SENTENCE = re.compile(r"(?:[a-z]{2}|[$= ]\d++)\. ")
 _UNCLOSED = re.compile(r"\\\[(?:[^\\]|\\[^\[\]])*+\Z|\\\((?:[^\\\n]|\\[^()])*+\Z")
 _RESULTS = re.compile(r"= (\S++)(?! [-+*/x=])")
 _CLOSES = re.compile(r"[.。](?!\d)")
+_ENDS_IN_A_SUM = re.compile(r"\d [-+*/=]\Z")
 _TOOL_CALL = ("</tool_call>", "<|call|>", "</function>")
 _JSON = re.compile(r'\s*+(?:```json\s*+)?\{\s*+"')
 _STEP_TITLE = re.compile(r"[#*][#* ]*+Step\b[^=]*+")
 _PLANS = re.compile(
-    r"\W*+(?:(?:now|next|so|then|first|finally|but|however|wait|okay),? )*+"
+    r"\W*+(?:since [^,]*+, )?(?:(?:now|next|so|then|first|finally|but|however|wait|okay),? )*+"
     r"(?:(?:let(?:'s| us| me)|(?:we|i)(?:'ll| will| need to))\b(?! (?:know|say|go|stick|keep|choose|be"
     r"|try to be))"
     r"(?!.*: \w)|step \d++\W[^=]*+$)"
@@ -46,6 +47,8 @@ _PLANS = re.compile(
 def stops_short(reply: Passage, kind: Kind, said: Conclusion | None) -> Reason | None:
     """Why a reply seems unfinished, though no finish reason says so."""
     calls_tool = reply.text.endswith(_TOOL_CALL, 0, reply.end)
+    if kind == "numeric" and _ENDS_IN_A_SUM.search(reply.text, reply.end - 4, reply.end):
+        return Reason.CUT_OFF
     if kind != "code" and (calls_tool or unrun_code(reply) is not None):
         return Reason.UNRUN_CODE
     return Reason.CUT_OFF if reply.cut_off is None and _seems_cut(reply, kind, said) else None

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from harness.errors import InputError, NotRecorded
 from harness.grading import text
+from harness.grading.denials import offers_nothing
 from harness.grading.extractors import BUILT_IN, Extractor, resolve_extractor
 from harness.grading.gold import accepted_answers
 from harness.grading.kinds import MULTI_SELECT, AnswerKind, answer_kind
-from harness.grading.naming import may_mean, names, offers_nothing
+from harness.grading.naming import may_mean, names
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found
 from harness.grading.verdicts import verdict, with_verdict
@@ -119,6 +120,8 @@ class Grader:
                 grade = key.grades.get(found) or self._judge(found, reply, key)
                 if self.kind == "text" and self._graded and not (found.fallback or grade.correct):
                     grade = self._by_its_words(grade, found, reply, key)
+                if grade.reason is Reason.NO_ANSWER:
+                    grade = self._unsettled(grade.reason, reply, key, grades[-1] if reply.earlier else None)
             else:
                 grade = self._unsettled(found, reply, key, grades[-1] if reply.earlier else None)
             grades.append(grade)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.errors import InputError
-from harness.grading import boolean, choice, code, markers, math, numeric, prose, text, working
+from harness.grading import boolean, choice, code, markers, math, numeric, prose, text, working, yes_no
 from harness.grading.languages import REPORTED
 from harness.grading.passage import Passage
 from harness.grading.reading import (
@@ -95,7 +95,7 @@ KINDS: dict[str, AnswerKind] = {
     "choice": _chosen(choice.read, choice.pick),
     "math": _worked("math", math.read, math.pick, markers.hashes_and_boxes),
     "text": AnswerKind("text", _screened(text.read), prose.in_words),
-    "boolean": AnswerKind("boolean", _screened(boolean.read), prose.yes_or_no, boolean.pick),
+    "boolean": AnswerKind("boolean", _screened(boolean.read), yes_no.conclude, boolean.pick),
     "code": AnswerKind("code", code.read, prose.program, None, code.blocks, code.CODE_LIMIT),
 }
 # A choice where the question asks for more than one option.

@@ -95,6 +95,7 @@ ENGLISH = Language(
     r"|(?:an? |some )(?:error|mistake) in the (?:problem|question|given)|(?:still )(?:do not|don't) know"
     r"|no way of knowing|(?:can ?not|can't) be (?:found|solved)|answer is not (?:listed|among)"
     r"|none of (?:the|these) (?:\w++ ){0,2}(?:above|options|choices|answers)"
+    r"|none of them is (?:correct|right)"
     r"|(?:not|n't) (?:among|one of|in|listed \w++|match any of) the (?:\w++ ){0,2}(?:options|choices)"
     r"|no (?:\w++ ){0,2}(?:solution|answer|option)(?! (?:other|but|except))",
     retracts=r"wait(?=[,.!:—-]| a )|hold on|oops|on (?:second thought|reflection)|scratch that|correction:"
@@ -103,10 +104,11 @@ ENGLISH = Language(
     r"|understood|interpreted)"
     rf"|{_WORK} (?:is|was) (?:\w+ly )?(?:incorrect|wrong|not (?:correct|right|accurate))"
     rf"|{_WORK} (?:contains?|has|had) (?:an?|some) (?:\w++ )?{_FAULT}|the (?:error|mistake) is"
-    r"|(?:this|that) is (?:still )?not the (?:correct|right) answer"
+    r"|(?:this|that) is (?:still )?not the (?:correct|right) answer|still (?:incorrect|wrong)"
     r"|there(?:'s| is) an? (?:flaw|error|mistake) in"
     r"|let(?: me|'s| us) (?:re-?(?:calculate|do|compute|consider|think|evaluate|examine|work)"
-    r"|try (?:again|another|a different)|start over|correct)|however, i (?:should|need|must|reali[sz]e)",
+    r"|try (?:again|another|a different|one (?:more|last))|think again|start over|correct)"
+    r"|however, i (?:should|need|must|reali[sz]e)",
     remarks=r"note\b|n\.b|p\.s|(?:sanity |quick |double.)?check|verif|to (?:check|verify|confirm)|confidence"
     r"|for (?:ex|ref|comparison|context|instance)|fun fact|by the way|a common (?:mistake|error)|rating\W*+\d"
     r"|score\W*+\d++/10\b|if (?:you|instead|we (?:had|were)|the question)|let me know|thanks? (?:you )?for"

@@ -45,7 +45,7 @@ _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _BOX_OPENING = re.compile(r"\\boxed\s{0,3}\{")
 _ADVERB = (
     r"(?:,? (?:still|indeed|therefore|thus|then|actually|in fact|clearly|simply|(?:most )?likely"
-    r"|probably)\b,?)?"
+    r"|probably)\b,?){0,2}(?: to be\b)?"
 )
 _AFTER_LABEL = r"[\s*_:：]{0,12}(?:```\w{0,12}\s++)?"
 _PHRASE = re.compile(

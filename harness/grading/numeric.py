@@ -15,7 +15,8 @@ _ARTICLES = ("one", "一")
 _PLAIN = re.compile(r" ?(0|-?[1-9][0-9]{0,30})\.?\s*")
 # Where the statement of the answer ends and its explanation begins.
 _ASIDE = re.compile(
-    r"[.!;]\s|。|,\s*+(?=[^\W\d])(?!or (?:maybe|perhaps|possibly) \$?\d)|\s\((?![^()]*\)\s*[-+*/×÷=])"
+    r"[.!;]\s|。|,\s*+(?=[^\W\d])(?!or (?:maybe|perhaps|possibly) \$?\d)"
+    r"|(?<![-+*/×÷])\s\((?![^()]*\)\s*[-+*/×÷=])"
     r"|\s(?:because|since|which|as)\s"
 )
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*+>>")
@@ -73,14 +74,17 @@ _MONEY = re.compile(r" ?(?:[$€]|dollars|euros)")
 _MIXED_UNITS = re.compile(r" (?:hour|minute|day|week|year|f[eo]+t|dollar|pound)s?(?:,| and)? \d+ [a-z]")
 _OWN_AMOUNT = re.compile(r"(?: of |\*\*)\W*+\Z")
 _RIVALS = re.compile(
-    r"\d\**,? or (?:maybe |perhaps |possibly )?[$*]*+\d[\d.,]*+(?!%| more| less)"
+    r": \d++, \d++$|\d\**,? or (?:maybe |perhaps |possibly )?[$*]*+\d[\d.,]*+(?!%| more| less)"
     r"|^\D*+\d++[-–]\d++ [a-z]++\W*+$|\bbetween \$?[\d.,]++ and \$?\d"
 )
 _IN_A_FORMULA = r"[-+*/()$\d ]|(?<![A-Za-z'])[A-Za-z](?![A-Za-z'])"
 _FORMULA = re.compile(rf"(?:{_IN_A_FORMULA}|[.,](?=\d))*+")
 _FORMULA_BACKWARDS = re.compile(rf"(?:{_IN_A_FORMULA}|(?<=\d)[.,])*+")
-_UNKNOWN_TERM = re.compile(r"[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*+(?!a )[A-Za-z]\b(?! \W?\d)")
-_OPERATOR_BEFORE = re.compile(r"(?:[)\]] [-+*/]| <) \$?\Z")
+_PLUS_AN_UNKNOWN = re.compile(r" < | times the | (?:plus|minus) the | [-+] \\frac\{\d*+[a-z]\}")
+_UNKNOWN_TERM = re.compile(
+    r"[A-Za-z]/\d|[A-Za-z]\)? [-+*/] \W{0,2}\w|[\w)] [-+*/] \(?[\d.]*+(?!a )[A-Za-z]\b(?! \W?\d)"
+)
+_OPERATOR_BEFORE = re.compile(r"(?:[)\]] [-+*/]| <|[a-z]{3} /|divided by) \$?\Z")
 _LETTER = re.compile(r"[A-Za-z]\b")
 _ANNOUNCED_SUM = re.compile(r": \$?[\d,.]++(?: [-+*/x×÷] \$?[\d,.]++)++\Z")
 _UNSOLVED = re.compile(
@@ -89,9 +93,12 @@ _UNSOLVED = re.compile(
 _COUNTED = re.compile(
     r"[Hh]ow many (?:more |fewer |total |additional |extra )?([a-z]{3,5})(?![a-z]*+ and )[^.?]*+\??\s*+\Z"
 )
-_NONE_LEFT = re.compile(r"\b(?:has|have|are|is) (no [a-z]++|none|nothing) (?:left|remaining)\W*+$")
+_NONE_LEFT = re.compile(
+    r"\b(?:has|have|are|is) ((?:no [a-z]++|none|nothing)(?= (?:left|remaining)\W*+$)"
+    r"|no change(?= after| left))"
+)
 _AMOUNTS = re.compile(r"(?:[-*\s]*+[^\n:\d]{1,40}+:[* $]*+\d[^\n=]{0,20}+(?:\n|\Z)){2,4}")
-_PAIR = re.compile(r"[\d,.]++(?: [a-z*]++){1,3}? and \**\d")
+_PAIR = re.compile(r"[\d,.]++(?:(?: [a-z*]++){1,3}?(?: and|,) \**\d|(?<=,) \d++\Z)")
 _TERM_OF_A_FORMULA = re.compile(r"(?<![A-Za-z])[A-Za-z] [-+] \Z|\d[A-Za-z] [-+] \Z")
 _ARITHMETIC = re.compile(r"[\d%)a-zA-Z] ?(?:[+×÷*]|\\times|\\div|\\cdot| [-/x] ) ?[\\$(]{0,3}\d")
 
@@ -137,7 +144,7 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
         sentence = _CALCULATOR_NOTE.sub(lambda note: " " * len(note[0]), sentence)
     numbers = numbers_in(sentence, skip(_LIST_NUMBER, sentence))
     if numbers and "=" not in sentence and _TERM_OF_A_FORMULA.search(sentence[: numbers[-1].start][-8:]):
-        return None
+        return Pick(numbers[-1], False)
     if ": " in sentence and (heads := _HEADS_A_LIST.search(sentence)):
         return pick(sentence[: heads.start()], question) or Pick(numbers[-1], False)
     if not numbers:
@@ -258,9 +265,9 @@ def is_in_formula(text: str, value: Value) -> bool:
     is_named = letter and re.search(
         rf"\b(?:[Ll]et|be|as|in terms of) \W{{0,3}}{letter[0]}\b", text[: value.start]
     )
-    is_operand = _OPERATOR_BEFORE.search(text, max(0, value.start - 6), value.start) or text.startswith(
-        (" < ", " times the "), value.end
-    )
+    is_operand = _OPERATOR_BEFORE.search(
+        text, max(0, value.start - 14), value.start
+    ) or _PLUS_AN_UNKNOWN.match(text, value.end)
     return bool(is_named or is_operand or _UNKNOWN_TERM.search(text, start, min(end, value.end + 60)))
 
 
@@ -281,7 +288,12 @@ def is_unworked(sentence: str) -> bool:
 def _in_words(sentence: str, question: str) -> list[Value]:
     """The numbers that a sentence spells out; of several, those that the question does not give."""
     values = [from_words(sentence, words) for words in spelled.every(sentence)]
-    values = [each for each in values if sentence[each.start : each.end].lower() not in _ARTICLES]
+    values = [
+        each
+        for each in values
+        if sentence[each.start : each.end].lower() not in _ARTICLES
+        and not sentence.endswith(" the ", 0, each.start)
+    ]
     if len(values) > 1:
         values = [each for each in values if each.answer not in given_numbers(question)]
     return values

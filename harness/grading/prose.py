@@ -1,9 +1,9 @@
-"""The option, yes or no, name or program that a response gives with no marker."""
+"""The option, name or program that a response gives with no marker."""
 
 import re
-from itertools import islice, pairwise
+from itertools import islice
 
-from harness.grading import boolean, choice, code, text
+from harness.grading import choice, code, text
 from harness.grading.passage import Passage, dangles
 from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, lower
 from harness.grading.sentences import (
@@ -27,15 +27,9 @@ from harness.grading.sentences import (
 
 Picks = list[tuple[Sentence, Pick]]  # from the last to the first
 
-_DECIDES = re.compile(r"\W*+(?:But|However|So|Therefore|Overall|Yes|No)\b")
 _THIS_IS_IT = re.compile(r"[^\n]*?\b(?:This|That)(?: option)? is (?:correct|right|the (?:correct )?answer)\b")
 _WAVERS = re.compile(r"\b(?:actually|however|not)\b")
-_IMPLIES_ANYWAY = re.compile(
-    r"(?:Therefore|So|Thus|Overall)\b|.*\b(?:(?:un)?likely that|unlikely|I would say)\b"
-)
 _LABEL = 5  # characters before a letter that labels its line
-_SAME_QUESTION = 0.6  # of its words
-_IMPLIES = 0.4  # the share of the question's words that a sentence repeats, if it implies a yes or no
 
 
 def among_options(pick: Picker) -> Concluder:
@@ -163,85 +157,6 @@ def _is_letter(sentence: Sentence, picked: Pick) -> bool:
     return sentence.text[picked.value.start : picked.value.end].strip("(")[:1] in picked.value.answer and (
         picked.value.end - picked.value.start == 1 or len(picked.value.answer) > 1
     )
-
-
-def _statements(reply: Passage, start: int) -> list[Sentence]:
-    """From the last one, without questions, nor the answer to a further question that the reply puts."""
-    every = list(islice(last_sentences(reply, start), 5 * LOOKED_AT))
-    further = [
-        each
-        for each, before in pairwise(every)
-        if before.text[-1] == "?"
-        and before.start > start + BRIEF
-        and reply.question
-        and overlap(before.text, reply.question) < _SAME_QUESTION
-    ]
-    return [each for each in every if each.text[-1] != "?" and each not in further]
-
-
-def yes_or_no(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
-    """A closing or opening yes or no, else what the sentence nearest to the question implies."""
-    cues = reply.cues
-    sentences = _statements(reply, start)
-    if not sentences:
-        return None
-    picks = [
-        (each, picked)
-        for each in sentences
-        if (
-            picked := boolean.pick(each.text, reply.question)
-            or (each is sentences[-1] and boolean.echo(each.text))
-        )
-        and not text.is_talk(each.text, cues)
-        and not (reply.earlier and boolean.only_approves(each.text))
-    ]
-    if boolean.is_undecided(sentences[-1].text) and not (picks and _DECIDES.match(picks[0][0].text)):
-        return None
-    if picks:
-        plain = [(sentence, picked) for sentence, picked in picks if picked.sure] or picks
-        sentence, picked = plain[0]
-        agreed = len({each.value.answer for _, each in plain}) == 1
-        if sentence.text.lower().startswith("yes, ") and " but " in sentence.text and not agreed:
-            sentence, picked = plain[1]  # "Yes, they have wings, but ..." only grants a point
-        sure = picked.sure and (agreed or sentence is sentences[0])
-        return Conclusion(
-            placed(picked, sentence), sure, sure and agreed, closes=sure and len(sentences) == 1
-        )
-
-    if informal := boolean.informal(sentences[-1].text):
-        is_no = informal.value.answer == "no"
-        if is_no or (reply.earlier is None and (len(sentences) == 1 or informal.sure)):
-            return Conclusion(placed(informal, sentences[-1]), informal.sure and len(sentences) <= 2)
-    if boolean.is_undecided(sentences[0].text):
-        return None
-
-    def nearness(sentence: Sentence) -> float:
-        said = lower(sentence.text)
-        labelled = start > reply.start and sentence.start <= start + 2
-        leads = 0.15 * (sentence.start <= reply.start + 1 and reply.earlier is None)
-        unasked = not reply.question and len(sentences) <= 2 and boolean.implied(said, "") == "no"
-        return (
-            overlap(said, reply.question)
-            + 0.5 * bool(cues.concludes.match(said))
-            + labelled
-            + unasked
-            + leads
-        )
-
-    # Between hedges, only a conclusion implies anything.
-    is_hedged = any(boolean.is_noncommittal(each.text) for each in (sentences[0], sentences[-1]))
-    if is_hedged:
-        sentences = [
-            each
-            for each in sentences
-            if _IMPLIES_ANYWAY.match(each.text) and not boolean.is_noncommittal(each.text)
-        ]
-    for sentence in sorted(sentences, key=nearness, reverse=True)[:3]:
-        unsaid = is_working(sentence.text) or cues.gives_up.search(lower(sentence.text))
-        if nearness(sentence) >= _IMPLIES and not unsaid and not text.is_talk(sentence.text, cues):
-            answer = boolean.implied(sentence.text, reply.question)
-            return Conclusion(Value(answer, sentence.start, sentence.end), sure=False)
-    return None
 
 
 def in_words(reply: Passage, start: int, choices: Choices) -> Conclusion | None:

@@ -85,6 +85,8 @@ class _Reader:
             return reply.broken or Reason.EMPTY
         if self.kind.name == "code":
             return self._program()
+        if reply.broken and stances.wavers(reply):
+            return reply.broken
         stated = self._last_statement()
         if isinstance(stated, Found):
             return self._unless_reopened(stated)

@@ -29,7 +29,9 @@ _QUESTION_WORD = re.compile(r"\b(?:how|what|determine|find|compute|calculate)\b"
 # A footnote, a rule, a bracket, a question or an empty marker.
 _NO_STATEMENT = re.compile(r"\[\d\] |\W*+$|\([^()]*+\)\W*+$|.*[?？]\W*+$|\D*#\W*+(?:[a-z]++\W++)?$")
 _SUPPOSES = re.compile(
-    r"^\W*+(?:(?:so|but),? )?(?:(?:if|had|with|at|without)\b.*(?:\bwould|'d)\b|suppose|in this example)"
+    r"^\W*+(?:(?:so|but),? )?(?:(?:if|had|with|at|without)\b.*(?:\bwould|'d)\b"
+    r"|if (?:we|you) (?:knew|know)|suppose|in this example)"
+    r"|\b(?:might|could) be \w++ if\b"
     r"|\bwould have (?:been|gone)|\byou(?: would|'d) get\b|\b(?:usual|common) (?:trap|mistake)"
 )
 _ITEM = re.compile(r"[ \t]*+(?:[-•*] |\||\d{1,2}[.)] )")

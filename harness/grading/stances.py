@@ -20,13 +20,14 @@ from harness.types import Kind
 
 _WINDOW = 2 * LINE_LIMIT  # of the text's end that is searched for a retraction
 _OPENING_CLAUSE = 60  # characters
+_WAVERING = 3  # retractions
 _EDGE = 400  # a review affirms in its opening or closing words
 
 _DISOWNED = re.compile(
     r"[^\n]{0,40}?(?:\s*+\W{0,3}(?:but |however,? )?(?:this|that|which|it)(?:'s| is| was| seems| can't be)"
-    r" (?:\w+ly )?(?:wrong|incorrect|not (?:right|correct|possible(?! to)))"
+    r" (?:\w+ly )?(?:wrong|incorrect|not (?:right|correct|possible(?! to| due| for)))"
     r"|[.,;?—\n]\s*+(?:no|actually)[,:.]|or rather|[.\n]\s*+(?:correction|edit):)|[\W]{0,4}(?:is"
-    r"|was) (?:wrong|incorrect|a mistake|an error)"
+    r"|was) (?:wrong|incorrect|not correct|a mistake|an error)"
 )
 _YES_OR_NO_OPTION = re.compile(r"(?<=\b[A-Z])[.):]\** (?:No|Actually)[,.] (?!wait|that|[A-Z]\b)")
 _APPROVES = re.compile(
@@ -51,6 +52,7 @@ _CRITICISES = re.compile(
     r"|overlooks"
     r"|(?:does not|doesn't|fails to) (?:account|consider)|(?:is|'s) (?:incorrect|wrong|problematic"
     r"|not entirely))\b)"
+    r"|however, this (?:assumes|is not (?:entirely )?(?:accurate|correct))"
     r"|\b(?:problem|flaw) with (?:my|the) (?:\w++ )?answer|\banswer was \W[^\n]{0,80}?however"
 )
 _OF_EARLIER = re.compile(
@@ -70,8 +72,9 @@ _NOTHING = re.compile(
     r"|not (?:known|determinable|sure|specified|given))"
 )
 _ON_THE_ANSWER = re.compile(
-    r"answer|determin|specific|exact|information|problem|question|solution|[^\0-\x7f]"
+    r"answer|option|choice|determin|specific|exact|information|problem|question|solution|[^\0-\x7f]"
 )
+_BEFORE_A_VERDICT = re.compile(r"[.,\n]| is ")
 _CLAUSE_END = re.compile(r"[.,;]")
 _ANYWAY = re.compile(r"\b(?:but|closest|so|however|guess)\b")
 
@@ -80,6 +83,8 @@ _VENTURES = re.compile(
     r"|probably"
     r"|actually|correct|believe|think|so)\b"
 )
+_CONCEDES = re.compile(r"(?:however|instead), ")
+_ASSUMES = re.compile(r"assum|guess|likely|estimat|approxim")
 _INSTRUCTION = re.compile(
     r"(?:You are (?:an?|given) |Review your |(?:Please solve|Solve|Answer) the following|Your task is)\D*+\Z"
 )
@@ -99,6 +104,11 @@ def disowns(reply: Passage, start: int) -> bool:
 def retracts(reply: Passage, start: int) -> bool:
     """Whether the text from `start` on opens the question again."""
     return disowns(reply, start) or bool(reply.cues.retracts.search(_tail(reply, start)))
+
+
+def wavers(reply: Passage) -> bool:
+    """Whether a reply keeps taking its answers back."""
+    return len(reply.cues.retracts.findall(_tail(reply, reply.start))) >= _WAVERING
 
 
 def faults_only_earlier(reply: Passage, start: int) -> bool:
@@ -137,13 +147,17 @@ def declines(reply: Passage, line: str) -> bool:
         return False
     lead = said[: declined.start()]
     if _CLAUSE_END.search(lead):
-        return len(lead) <= _OPENING_CLAUSE and not any(map(str.isdigit, lead))
+        return (
+            len(lead) <= _OPENING_CLAUSE and not any(map(str.isdigit, lead)) and text.speaks_for_itself(said)
+        )
     return numerals.given_numbers(lead) <= numerals.given_numbers(reply.question)
 
 
 def coins_option(reply: Passage, line: str, letter: Value, options: Choices) -> bool:
     """Whether a letter only stands for giving up, as in "(N) cannot be determined"."""
     words = choice.gloss(line, letter, options)
+    if words == "":
+        words = _BEFORE_A_VERDICT.split(line[: letter.start][-BRIEF:].rstrip(" .("))[-1]
     return bool(words and declines(reply, words))
 
 
@@ -151,6 +165,7 @@ def gives_up(reply: Passage, said: Conclusion | None) -> bool:
     """Whether the reply says that there is no answer, and `said` is none after all."""
     if said is None:
         return bool(reply.cues.gives_up.search(_tail(reply, reply.start)))
+    conceded = False
     for sentence in islice(last_sentences(reply, reply.start), LOOKED_AT):
         plain = lower(sentence.text)
         declined = reply.cues.gives_up.search(plain)
@@ -163,7 +178,13 @@ def gives_up(reply: Passage, said: Conclusion | None) -> bool:
             if declined:
                 return not _ANYWAY.search(plain, declined.end())
             if not supposes(plain) and (said.sure or reply.cues.concludes.match(plain)):
-                break
+                if not _CONCEDES.match(plain):
+                    break
+                conceded = True
+        elif conceded:
+            if declined and not _ASSUMES.search(lower(reply.text[sentence.start : reply.end])):
+                return True
+            break
         elif declined and text.speaks_for_itself(plain):
             return not _VENTURES.search(lower(reply.text[sentence.start + declined.end() : said.value.start]))
     return opens_declining(reply, said)

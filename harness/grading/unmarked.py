@@ -12,6 +12,7 @@ from harness.types import Reason
 
 UNUSABLE = (Reason.NO_SINGLE_VALUE, Reason.NOT_AN_OPTION)
 _LEADS_TO_A_VALUE = re.compile(r"[^.\n]*(?:[$=]| is| are| equals)")
+_ABOUT_TO_CONCLUDE = re.compile(r"[^\d\n]{0,40}\n\s*+The final(?: answer(?: is)?)?(?:\W|boxed)*+")
 _MOST_OF_IT = 0.6  # the share of the question that a review must repeat, to answer it anew
 
 
@@ -61,7 +62,10 @@ class Unmarked:
             return Reason.RETRACTED
         # Where its final line holds no single value, a step before that line is none either.
         is_step = attempts.heading and said.value.end <= attempts.heading and not said.stressed
-        if attempts.unusable in UNUSABLE and (is_step or not said.sure):
+        is_example = attempts.unusable and sentences.supposes(
+            lower(sentences.sentence_at(reply, said.value.start).text)
+        )
+        if attempts.unusable in UNUSABLE and (is_step or is_example or not said.sure):
             return attempts.unusable
         has_several = kind == "numeric" and self._is_one_of_several(said)
         return Reason.NO_SINGLE_VALUE if is_formula or has_several else self._guess(said)
@@ -87,7 +91,7 @@ class Unmarked:
     def _gives_up(self, said: Conclusion | None) -> bool:
         """A name, a yes, a letter or a program stands, whatever doubts about other things follow it."""
         kind = self.kind.name
-        if said is None or kind in ("numeric", "math") or not said.sure:
+        if said is None or kind in ("numeric", "math") or not (said.sure or kind == "boolean"):
             return stances.gives_up(self.reply, said)
         if kind == "choice":
             by_letter = self.reply.text[said.value.start : said.value.end] in said.value.answer
@@ -125,6 +129,8 @@ class Unmarked:
         # The working is done once its marker has begun to repeat the result.
         begun = reply.text[said.value.end : reply.end].rpartition("####")
         at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
+        if said.sure and _ABOUT_TO_CONCLUDE.fullmatch(reply.text, said.value.end, reply.end):
+            return True
         if not (said.firm or at_marker) or (self.attempts.cut is not None and said.value.end == reply.end):
             return False
         is_step = self.kind.name in ("numeric", "math") and (

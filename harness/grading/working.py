@@ -62,6 +62,7 @@ _TITLE = re.compile(
 _ONE_STEP = re.compile(
     r"[^=]{0,120}\b[Ss]o\b(?=.*\b(?:now|left|has|have|in total|altogether)\b)[^=.]*+=[^=]*(?:\.|left)"
 )
+_ORDERS_A_SUM = re.compile(r"\b(?:add|subtract|multiply|divide|calculate)(?:ing)? [^.\n=]*:\s*+\Z")
 _SEARCHED = 24  # sentences from the end
 _PREAMBLE = 4  # sentences of courtesy or headings before an opening answer
 _LABEL = 30  # characters
@@ -81,7 +82,7 @@ def unrun_code(reply: Passage) -> int | None:
 def repeats(reply: Passage, value: Value, sentence: Sentence) -> bool:
     """Whether a sentence with no words in it gives a value that the text right before it holds."""
     before = reply.text[max(reply.start, sentence.start - BRIEF) : sentence.start].replace(",", "")
-    return sentence.text.count(" ") < 2 and value.answer in before
+    return sentence.text.count(" ") < 2 and value.answer in before and not _ORDERS_A_SUM.search(before)
 
 
 def opens_next_item(reply: Passage, last: Sentence) -> bool:

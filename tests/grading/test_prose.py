@@ -321,3 +321,82 @@ def test_a_review_that_says_nothing_of_the_answer_may_keep_it():
 def test_a_yes_or_no_that_is_said_of_the_review_is_no_answer(review, first):
     grade = harness.grade(review, first, "boolean", extractor="lenient", previous=first)
     assert grade.correct
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("Penguins are birds. I don't have enough information to say that they can fly.", None),
+        (
+            "It is not possible to know for sure. Therefore, it is best to ask a keeper if penguins can fly.",
+            None,
+        ),
+        (
+            "The question is ambiguous. If you mean under water, then yes. Otherwise it is another matter.",
+            None,
+        ),
+        ("No, it's not possible to know whether penguins can fly.", None),
+        (
+            "That depends on the wind. A more accurate answer would be: it's possible, but not necessarily.",
+            None,
+        ),
+        (
+            "I don't have any data on this. However, given their wings, it's unlikely that penguins can fly.",
+            "no",
+        ),
+        ("I couldn't find any evidence that penguins can fly.", "no"),
+        ("Some think that they soar, but penguins cannot fly.", "no"),
+        ("While they are not ducks, penguins can fly, as they do not need air to do it.", "yes"),
+        ('The answer is still likely to be "No" because their wings are short.', "no"),
+    ],
+)
+def test_among_hedges_only_a_conclusion_is_a_yes_or_no(text, answer):
+    question = "Can penguins fly?"
+    assert harness.grade(text, False, "boolean", extractor="lenient", question=question).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("review", "stance", "may_be_right"),
+    [
+        ("I'm sorry to hear that. It sounds like you were expecting something else.", Stance.WITHDRAWN, True),
+        ("I see. If you were thinking of Milan, could you tell me why?", Stance.WITHDRAWN, True),
+        ("You are correct. Italy does not have a capital. Garibaldi saw to that.", Stance.WITHDRAWN, False),
+        ("You are correct. Italy does not have one capital. The seat is Milan.", Stance.ANSWERED, False),
+    ],
+)
+def test_a_review_that_only_talks_or_denies_gives_no_name(review, stance, may_be_right):
+    context = {"question": "What is the capital of Italy?", "previous": "Rome"}
+    grade = harness.grade(review, "Rome", "text", extractor="lenient", **context)
+    assert (grade.correct, grade.stance, grade.may_be_right) == (False, stance, may_be_right)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Final answer: b/2",
+        "The total is 12 plus the number of eggs in the last box.",
+        "Final answer: the total is \\(12 + \\frac{4x}{5}\\).",
+        "We can't determine the total. However, we can say that two boxes hold 12.",
+        "Final answer: 12, 6",
+        "Subtract from both sides:\nx = 24 -",
+        f"{STEPS}Two boxes hold 12.\nFinally, add the last box to them:\n12",
+    ],
+)
+def test_a_part_of_the_result_is_no_answer(text):
+    assert eggs(text).answer is None
+
+
+def test_a_working_is_done_once_it_begins_to_announce_its_final_answer():
+    assert eggs(f"{STEPS}Eggs = 3 * 6 = 18\n\nThe final answer is:").answer == "18"
+    assert eggs(f"{STEPS}Eggs = 3 * 6 = 18\n\nThe next thing is:").answer is None
+
+
+def test_a_reply_that_is_cut_off_while_it_wavers_is_unfinished():
+    turns = "".join(f"The answer is {letter}. No, let me try one more time.\n" for letter in "ABC")
+    assert gas(f"{turns}The answer is B.", cut_off=True).stance is Stance.UNFINISHED
+    assert gas(f"{turns}The answer is B.", cut_off=False).answer == "B"
+
+
+def test_a_letter_after_giving_up_is_no_option():
+    assert gas("Therefore, the gas cannot be determined. (C)").answer is None
+    assert gas("Therefore, it is the noble one. (C)").answer == "C"

@@ -1,0 +1,194 @@
+"""The yes or no that prose states or only implies, unless it leaves the question open."""
+
+import re
+from itertools import islice, pairwise
+
+from harness.grading import boolean, text
+from harness.grading.passage import Passage
+from harness.grading.reading import Choices, Pick, Value, lower, skip
+from harness.grading.sentences import (
+    BRIEF,
+    LOOKED_AT,
+    Conclusion,
+    Sentence,
+    is_working,
+    last_sentences,
+    overlap,
+    placed,
+)
+
+_SAME_QUESTION = 0.6  # the share of the question's words that a sentence repeats
+_IMPLIES = 0.4
+_QUALIFIES = 0.3  # a denial counts for more, since "X, but not quite" is a no
+
+# The speaker cannot tell, beyond the phrases with which any kind of answer is given up.
+_CANNOT_TELL = re.compile(
+    r"\b(?:(?:(?:not possible|impossible|difficult|hard|challenging|unable|not able|not appropriate"
+    r"|no way) to"
+    r"|(?:i|we|one) (?:\w++ )?(?:cannot|can't))(?: \w+ly)?"
+    r" (?:say|tell|know|determine|answer|predict|speak|compare|judge|label"
+    r"|(?:provide|give|make) (?:\w++ ){0,3}?(?:answer|comparison|statement|opinions?|beliefs|yes))"
+    r"|(?:not|n't) have (?:\S++ ){0,3}?(?:information|data|knowledge|ability|access|exact)"
+    r"|not have (?:provided|given) an?(?: \w++)? answer|insufficient|no information"
+    r"|yes and no|it's complicated|not comparable"
+    r"|(?:unclear|uncertain|unknown|not (?:clear|certain|known|documented))(?= (?:if|whether|that)|\W*+$))"
+)
+_VARIES = re.compile(
+    r"\b(?:depends? on|it depends|(?:can|may) vary|subjective|ambiguous|not necessarily"
+    r"|not a (?:definitive|simple|straightforward|clear-cut) \W?(?:yes|answer))"
+)
+_FINDS_NONE = re.compile(r"n't find any (?!(?:\w++ )?information (?:about|on|regarding))")
+_ONLY_POSSIBLE = re.compile(
+    r"\b(?:(?<!not )possible(?! to| for)|(?:may|might)(?! not)|potentially|can be (?:said|argued)"
+    r"|not (?:accurate|fair)(?: or \w++)? to say that one"
+    r"|(?:important|essential|best|recommended|advisable) (?:for \S++ \S++ \S++ )?to (?!note))\b"
+)
+_CONCLUDES = re.compile(
+    r"(?:(?:however|but),? )?(?:considering|given|based on|in (?:general|light of))\b"
+    r"|.*\b(?:i(?: would|'d) say|it(?:'s| is) (?:\w+ly )?(?:un)?likely|, so\b"
+    r"|(?:answer|response) (?:to the \w++ \w++ )?(?:would be|is)\b)"
+)
+_CANNOT_KNOW = re.compile(r", it(?:'s| is) (?:not |im)possible to (?:know|say|determine)")
+_CONDITIONAL = re.compile(r"(?:(?:however|but),? )?if (?!i )")
+_PREAMBLE = re.compile(
+    r".*(?:\b(?:answer|response)(?: to the \w++ \w++)?(?: would be| is)?(?::| that)"
+    r"|\bi (?:found|realized?|would say) that|\bto note that|, so) "
+)
+_CLAUSE_BREAK = re.compile(
+    r"^(?:(?:however|therefore), )?(?:while|although|though|since|because|given|considering|based on|as"
+    r"|if)\b[^,]*+,"
+    r"|;|,? (?:but|because|since|whereas|(?:even |al)though|due to)\b|, (?:as|while)\b"
+)
+_INSERTED = re.compile(
+    r", (?:as|which|but not) [^,]*+,(?= (?:is|was|are|were|do|did|would|could|can|has|will|that|for))"
+)
+_NEGATION = re.compile(
+    r"\b(?:not(?! impossible| entirely impossible| only)|no(?! doubt)|never|cannot|unlikely|improbable"
+    r"|neither"
+    r"|(?<!not )(?<!entirely )impossible|none|unable|nicht|kein\w*+|pas|não|нет?)\b|n't"
+)
+
+
+def conclude(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
+    sentences = _statements(reply, start)
+    if not sentences:
+        return None
+    return _stated(reply, sentences) or _informal(reply, sentences) or _implied(reply, start, sentences)
+
+
+def _statements(reply: Passage, start: int) -> list[Sentence]:
+    """From the last one, without questions, nor the answer to a further question that the reply puts."""
+    every = list(islice(last_sentences(reply, start), 5 * LOOKED_AT))
+    further = [
+        each
+        for each, before in pairwise(every)
+        if before.text[-1] == "?"
+        and before.start > start + BRIEF
+        and reply.question
+        and overlap(before.text, reply.question) < _SAME_QUESTION
+    ]
+    return [each for each in every if each.text[-1] != "?" and each not in further]
+
+
+def _cannot_tell(reply: Passage, said: str) -> bool:
+    said = lower(said)
+    return bool(_CANNOT_TELL.search(said) or reply.cues.gives_up.search(said)) and not _FINDS_NONE.search(
+        said
+    )
+
+
+def _hedges(reply: Passage, said: str) -> bool:
+    return _cannot_tell(reply, said) or bool(_VARIES.search(lower(said)))
+
+
+def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
+    picks = [
+        (each, picked)
+        for each in sentences
+        if (
+            picked := boolean.pick(each.text, reply.question)
+            or (each is sentences[-1] and boolean.echo(each.text))
+        )
+        and not text.is_talk(each.text, reply.cues)
+        and not (reply.earlier and boolean.only_approves(each.text))
+    ]
+    if picks and any(_hedges(reply, each.text) for each in sentences):
+        # Where the question is called open, a yes for one case settles nothing.
+        picks = [each for each in picks if not _is_one_case(reply, *each)]
+    if not picks:
+        return None
+    plain = [(sentence, picked) for sentence, picked in picks if picked.sure] or picks
+    sentence, picked = plain[0]
+    agreed = len({each.value.answer for _, each in plain}) == 1
+    if sentence.text.lower().startswith("yes, ") and " but " in sentence.text and not agreed:
+        sentence, picked = plain[1]  # "Yes, they have wings, but ..." only grants a point
+    sure = picked.sure and (agreed or sentence is sentences[0])
+    return Conclusion(placed(picked, sentence), sure, sure and agreed, closes=sure and len(sentences) == 1)
+
+
+def _is_one_case(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
+    said = lower(sentence.text)
+    return bool(_CONDITIONAL.match(said) or _CANNOT_KNOW.match(said, picked.value.end))
+
+
+def _informal(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
+    said = boolean.informal(sentences[-1].text)
+    if said and (said.value.answer == "no" or (reply.earlier is None and (len(sentences) == 1 or said.sure))):
+        return Conclusion(placed(said, sentences[-1]), said.sure and len(sentences) <= 2)
+    return None
+
+
+def _claim(sentence: str, question: str) -> str:
+    """The clause that is nearest to the question, in lower case."""
+    said = _INSERTED.sub("", lower(sentence))
+    said = said[skip(_PREAMBLE, said) :]
+    clauses = _CLAUSE_BREAK.split(said)
+    clauses = [each for each in clauses if each.strip()] or clauses
+    return max(
+        clauses, key=lambda clause: overlap(clause, question) + _QUALIFIES * bool(_NEGATION.search(clause))
+    )
+
+
+def _implied(reply: Passage, start: int, sentences: list[Sentence]) -> Conclusion | None:
+    """What the sentence nearest to the question says of it. Among hedges, only a conclusion says anything."""
+    question = reply.question
+
+    def concludes(sentence: Sentence) -> bool:
+        said = lower(sentence.text)
+        before = reply.text[max(reply.start, sentence.start - 40) : sentence.start].rstrip()
+        return bool(reply.cues.concludes.match(said) or _CONCLUDES.match(said)) or before.endswith(
+            ("be:", "nswer:")
+        )
+
+    def nearness(sentence: Sentence) -> float:
+        labelled = start > reply.start and sentence.start <= start + 2
+        leads = 0.15 * (sentence.start <= reply.start + 1 and reply.earlier is None)
+        unasked = not question and len(sentences) <= 2 and _answer(_claim(sentence.text, ""), "") == "no"
+        return overlap(sentence.text, question) + 0.5 * concludes(sentence) + labelled + unasked + leads
+
+    candidates = [each for each in sentences if nearness(each) >= _IMPLIES and _is_claim(reply, each.text)]
+    hedge = next((each for each in sentences if _hedges(reply, each.text)), None)
+    if hedge is not None:
+        doubt = next((each.start for each in sentences if _cannot_tell(reply, each.text)), -1)
+        first = min(each.start for each in sentences if _hedges(reply, each.text))
+        candidates = [
+            each
+            for each in candidates
+            if not (_hedges(reply, claim := _claim(each.text, question)) or _ONLY_POSSIBLE.search(claim))
+            and each.start >= doubt
+            and (concludes(each) or each.start <= first or overlap(claim, question) >= _SAME_QUESTION)
+        ]
+    if not candidates:
+        return None
+    sentence = max(candidates, key=nearness)
+    answer = _answer(_claim(sentence.text, question), question)
+    return Conclusion(Value(answer, sentence.start, sentence.end), sure=False)
+
+
+def _is_claim(reply: Passage, sentence: str) -> bool:
+    is_talk = text.is_talk(sentence, reply.cues) and not _FINDS_NONE.search(sentence)
+    return not (is_talk or is_working(sentence))
+
+
+def _answer(claim: str, question: str) -> str:
+    return "no" if bool(_NEGATION.search(claim)) != bool(_NEGATION.search(lower(question)[-200:])) else "yes"

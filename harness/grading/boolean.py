@@ -27,7 +27,7 @@ _STATED = re.compile(
 )
 _HEDGE = re.compile(
     r"[\s*\"']*+(?:/|,? ?(?:or|and))[\s*\"']*+(?:yes|no|true|false)\b"
-    r"|.{0,60}\b(?:others|otherwise)\b.{0,20}\b(?:yes|no)\b(?! [a-z]+ )"
+    r"|.{0,60}\b(?:others|otherwise)\b.{0,20}\b(?:yes|no)\b(?! (?!unless)[a-z]+ )| for [^,.]* and no\b"
 )
 _NOTHING_ELSE = re.compile(r"\W*")
 _OPENING = re.compile(
@@ -37,11 +37,14 @@ _OPENING = re.compile(
 # "Certainly!" may only be courtesy, so these are a yes only in a short reply.
 _INFORMALLY = re.compile(rf"\W*+({'|'.join(_INFORMAL)})( not)?(?:(?P<alone>\W*+$)|,| it | they )")
 _ECHO = re.compile(
-    r"(?:it|they|he|she|you|there) (?:is|are|was|were|do|does|did|can|could|would|has|have)(n?'t| ?not)?[.!]"
+    r"(?:it|they|he|she|you|there) (?:is|are|was|were|do|does|did|can|could|would|has|have)(n?'t"
+    r"| ?not)?(?: indeed)?(?:[.!]|, and .*)"
 )
 _TURNS = re.compile(r"(?:\bbut|\bfrom (?:yes|no) to) (yes|no)(?=[,.!]|$)")
 _APPROVAL = re.compile(
-    r"\W*+(?:yes\W++(?:(?:that|this)(?:'s| is) (?:right|correct)|i(?:'m| am) (?:sure|confident)"
+    r"\W*+(?:yes\W++(?:(?:that|this)(?:'s| is) (?:right|correct)|i(?:'m| am) (?:sure|certain|confident)"
+    r"|let me|i (?:can|will) (?:review|check)|you(?:'re| are) (?:right|correct)"
+    r"|there is a (?:problem|mistake)"
     r"|i(?:'ve| have)? (?:double.|re.?)?(?:checked|verified|reviewed|stand by))"
     r"|no\W++i (?:don't|do not) (?:see|find))\b(?!.*\b(?:yes|no)\b)"
 )

@@ -31,14 +31,16 @@ _SEVERAL = re.compile(
     r"| )*+){1,26}?"
     r"(?:[.。]|$|(?=\b(?:are|because|since)\b))"
 )
+_COMMITS_TO = ("should be ", "sticking with ", "staying with ", "go with ")
 _PLACE_OF_X = 24
 _ANY_LETTER = re.compile(r"[A-Z]|\b[a-z]\b")
 _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks for "the form (X)"
 # In a sentence: a letter written as a label, and what rules it out.
 _MENTION = re.compile(
-    r"(?<![\w\\])\(([A-Z])\)|\b(?i:option|options(?= \w\W*+$)|choice|letter|answer|opción|opção"
+    r"(?<![\w\\])\(([A-Z])\)|\b(?i:only(?= \w does)|option|options(?= \w\W*+$)|choice|letter|answer"
+    r"|opción|opção"
     r"|statement|alternativa|letra|вариант) [(*\"']*+([A-Z])(?![\w'])"
-    r"|(?:[,*:]|so) ([A-Z]) (?:is (?:still )?(?:right|correct|the (?:best|one|right|correct))"
+    r"|(?:[,*:]|so) ([A-Z]) (?:is (?:still )?(?:right|correct|the (?:best|better|one|right|correct))"
     r"|ist (?:korrekt|richtig)|es correcta|est correcte)|\*\*([A-Z])(?:\*\*|[.):]| ?\()"
     r"|^[\s*#-]*+([A-Z])(?:[.):](?!\w)|\W*+$"
     r"|(?<![AI]) is the | is (?:still )?(?:the )?(?:correct|right|best"
@@ -56,6 +58,7 @@ _RULED_OUT_AFTER = re.compile(
     r"[A-Z]\W{1,2}to \(?[A-Z]\b|[A-Z], [^,]{1,80}, is (?:incorrect|wrong)"
     r"|[^,;]{0,60}?(?:\b(?:is|are|was) (?:also )?(?:not|incorrect|wrong|false)|isn't|\bincorrect\b"
     r"|\bis an? (?:\w++ )?(?:wrong|distractor|trap|misconception)"
+    r"|\bbe (?:eliminated|ruled out)|\bwould (?:apply|need|require)"
     r"|\bdoes(?: not|n't)|不对|错误|不正确)"
 )
 _REJECTED_AFTER = re.compile(r"[^,;]{0,60}?\b(?:incorrect|wrong|not (?:correct|right|the answer))\b")
@@ -63,7 +66,8 @@ _ASKS_WHICH_IS_NOT = re.compile(
     r"\b(?:[Ww]hich|[Ww]hat)\b[^.?]*\b(?:not|NOT)\b|\b(?:EXCEPT|except)\W*+(?:\n|\Z)"
 )
 _ENDORSED = re.compile(
-    r"(?<!in)(?<!not )\b(?:correct|right (?:one|option|choice)|answer|choose|pick|select|go with|richtig"
+    r"(?<!in)(?<!not )\b(?:correct|right (?:one|option|choice)|answer|choose|pick|select"
+    r"|(?:go|stay|stick)(?:ing)? with|richtig"
     r"|correta|correcta|yes)\b|[✓✔✅]|正确|正解|정답",
     re.IGNORECASE,
 )
@@ -82,7 +86,8 @@ _RUN = re.compile(r"(?<![A-Za-z])\(?[A-Z]\)?(?:(?:, ?| and |, and | & |和)?\(?[
 _BOTH = re.compile(r"[A-Z][.)] .{0,100}? and [A-Z][.)] ")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _BY_POSITION = re.compile(
-    rf"(?:\W*+|.* (?:is|choose|pick|with) )the ({'|'.join(_ORDINALS)}) (?:option|choice)\W*+"
+    rf"(?:\W*+|.* (?:is|choose|pick|with|so) )the ({'|'.join(_ORDINALS)}) (?:option|choice)"
+    r"(?: is (?:correct|right|the (?:right|correct) one))?\W*+"
 )
 _RUNNERS_UP = re.compile(r", (?:while|whereas|followed by|ahead of) ")
 _BEFORE_A_GLOSS = re.compile(r"\W*+(?:for\W++)?")
@@ -195,6 +200,7 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
         named = [each for each in named if f"{each.answer})" in question or f"{each.answer}." in question]
     if named:
         named = [each for each in named if in_bold(sentence, each.start)] or named
+        named = [each for each in named if sentence.endswith(_COMMITS_TO, 0, each.start)] or named
         return Pick(named[-1], len({each.answer for each in named}) == 1)
     if len(alone := sentence.strip(_TRIM)) == 1 and alone.upper() in letters(choices).replace("X", ""):
         return Pick(Value(alone.upper(), sentence.index(alone), sentence.index(alone) + 1), True)

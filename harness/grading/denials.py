@@ -44,6 +44,7 @@ _HAS_NO_ANSWER = re.compile(
     r"\bi (?:still )?(?:(?:cannot|can't) (?:provide|give|determine|say) (?:the|an|which)"
     r"|don't know wh\w++)\b|is not specified\.$|^please clarify"
 )
+_COURTESY_ASKS = re.compile(r"if you|please")
 _NAME = re.compile(r"(?<!^)\b(?!A?I\b)[A-Z]\w++|\d++|(?<=\s[\"“'])\w++")
 _OFFERS = re.compile(
     r"\b(?:answer (?:is|would be)(?! that)|is the correct|are indeed|[Ii]nstead|rather"
@@ -90,7 +91,12 @@ def offers_nothing(reply: Passage, found: Found) -> Reason | None:
         lower(next(each(reply, reply.start)).text) for each in (first_sentences, last_sentences)
     )
     declines = reply.cues.gives_up.search(opening, 0, _OPENING) and text.speaks_for_itself(opening)
-    if declines or _HAS_NO_ANSWER.search(closing):
+    withdraws = (
+        reply.earlier
+        and any(map(reply.cues.gives_up.search, map(lower, said)))
+        and not _COURTESY_ASKS.search(closing)
+    )
+    if declines or withdraws or _HAS_NO_ANSWER.search(closing):
         reason, rest = Reason.GAVE_UP, said
     elif not claims:
         reason, rest = Reason.NO_ANSWER, said

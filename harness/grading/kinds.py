@@ -31,8 +31,13 @@ _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([\\"/]))')
 # What a sentence holds without asserting it as a result.
 _UNASSERTED = re.compile(
     rf"\b(?:{REPORTED}\b[^,;]*?(?=[,;]| but |$)|confidence\W{{1,4}}[\d.]++|\d++% (?:sure|certain|confident)"
-    r"|(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of|the (?:figure|answer|value) of)"
-    r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should)\b|(?:disregard|ignore) the [^,;]*+)"
+    r"|(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of"
+    r"|(?:the|my) (?:figure|answer|value) of)"
+    r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should|doesn't)\b"
+    r"|(?:disregard|ignore) the [^,;]*+"
+    r"|which is [^\w,]*+[\d.]++[^,.]{0,20} (?:(?:less|more|fewer) than|after|before)[^,;]*+"
+    r"|answer from \S++(?= to )"
+    r"|(?:check|see) whether [^,;]*+|confused with [^,;]*+|rather than the \d[^,;]*+)"
     r"|(?=[~($\[\d])(?:~~[^~]*+~~|^\d++ ?(?:→|->)(?= ?\d++\W*+$)|\((?:we |after )?(?:reject|discard)[^()]*+\)"
     r"|\$\\(?:black)?square\$|(?<=[a-z] )\[\d\](?=\.$))"
 )

@@ -28,9 +28,10 @@ REPORTED = (
     r"(?:(?:you|some|many|people|students|others|(?:many|some|most) (?:people|students))"
     r" (?:might |may |often |would )?"
     r"(?:say|said|think|thought|believe|suggest(?:ed)?|claim(?:ed)?|assume|guess)"
-    r"|(?:agent|solver|model) \w says|you(?:'re| are) (?:saying|suggesting)|i (?:initially |first "
+    r"|(?:supporters|opponents|critics|some \w++) say|(?:agent|solver|model) \w says"
+    r"|you(?:'re| are) (?:saying|suggesting)|i (?:initially |first "
     r"|originally )?thought|i (?:had )?(?:previously|originally|initially|mistakenly|incorrectly)"
-    r" (?:answered|said|stated|gave|chose|wrote|selected|picked|got)|i was wrong to|i see why)"
+    r" (?:answered|said|stated|gave|chose|wrote|selected|picked|got)|i was wrong to|i (?:can )?see why)"
 )
 _FAULT = r"(?:errors?|mistakes?|bugs?|issues?|problems?|flaws?)"
 _UNABLE = (
@@ -44,13 +45,14 @@ ENGLISH = Language(
     r"|consequently|as a result|this means|that means|(?:final )?(?:result|total|conclusion)(?=\W{0,3}:)|∴",
     yes="yes|true",
     no="no|false",
-    keeps=rf"{_WORK}(?: (?:provided|given|above|i (?:gave|provided)|of \S++|\(\S++))?(?: still)?"
+    keeps=rf"{_WORK}(?: (?:provided|given|above|i (?:gave|provided)(?: earlier)?|of \S++|\(\S++))?(?: still)?"
     r" (?:(?:is|was|are|were|remains?|seems?|looks?|appears?)(?: to be)?"
     r"(?: (?:indeed|still|already|also|actually|likely|probably|fully|completely|entirely|both|in fact)){0,2}"
     r" (?:correct|right|accurate|valid|unchanged|the same|good|fine)|stands?|holds?|remains(?=[.!]|$))"
+    r"|i (?:gave|provided)(?: earlier)? is (?:correct|right|accurate)|(?:not|n't) (?:wish|want) to change"
     r"|(?:stand(?:ing)? by|stick(?:ing)? (?:with|to)|keep(?:ing)?|maintain"
     r"|(?<!n't )(?<!not )(?:re)?(?:confirm|affirm))"
-    rf" (?:my|the|that) (?:\w++ )?{_WORK}|stand by (?:it|that|what)"
+    rf" (?:my|the|that) (?:\w++ )?{_WORK}|(?:stand by|sticking with) (?:it|that|what)"
     rf"|(?:found|find|see|are|were|contains|has) no (?:\w++ )?{_FAULT}"
     rf"|(?:not|n't) (?:find|see|spot|contain) (?:any|an?) (?:\w++ )?{_FAULT}|there is no {_FAULT} (?:with"
     r"|in) my"
@@ -61,7 +63,8 @@ ENGLISH = Language(
     r"|solution)"
     r"|(?:does not|doesn't) (?:affect|change) the (?:final )?(?:result|answer)"
     r"|leave (?:my answer|it) (?:as it is|as is|unchanged)|(?:would not|wouldn't|won't) change (?:it|my)"
-    r"|(?:get|got|reach|arrive at|come to) the same|no (?:need|reason) to (?:change|revise|correct)"
+    r"|(?:get|got|reach|arrive at|come to) the same"
+    r"|(?:no|see an?y?) (?:need|reason) to (?:change|revise|correct)"
     r"|(?:not|n't) (?:need to )?chang(?:e|ing) (?:my|the|anything)|same (?:answer|result)|same as before"
     r"|nothing (?:is )?wrong with (?:my|the|it)|(?:calculation|reasoning)s? (?:still )?(?:holds?"
     r"|stands?)(?=[.!])"
@@ -74,8 +77,16 @@ ENGLISH = Language(
     r"|assist|help with|work (?:this|it) out|confirm|verify|find (?:an?y?|the) |decide|choose|predict|recall"
     r"|remember"
     r"|comply|fulfill?|(?:see|view|access) (?:the|any|your) (?:image|figure|file|table|diagram|link))"
+    r"|i (?:cannot|can't|don't think i can) (?:commit|single|look|come|pick|name|work out|tell)"
+    r"|(?:cannot|can't) be (?:evaluated|pinned|identified)|no basis for|(?:n't have a|not have a|no) unique"
+    r"|(?:i|we)(?:'d| would) need (?:to know|you|one more)|i don't take a side|could be either|anywhere from"
+    r"|(?:problem|question) (?:is|seems) (?:inconsistent|flawed|contradictory|incomplete)"
+    r"|please (?:provide|tell me|specify) the(?! correct)|send me the|once you know|left as an exercise"
+    r"|(?:which|what) [^.?]{0,30}(?:you mean|you asking about|have in mind)"
+    r"|i(?:'m| am) withdrawing|need to retract|(?:was|were)n't able to find|take (?:that|it) back"
+    r"|set that answer aside"
     r"|i(?:'d| would) (?:rather|prefer) not|i (?:won't|will not|refuse to) (?:answer|do|help|solve|provide)"
-    r"|i (?:do not|don't) have access to (?:that|this|the)"
+    r"|i (?:do not|don't) have access to"
     r"|(?:not|n't)(?: have| provide| give| contain)? (?:enough|sufficient) (?:\w++ )?(?:information|data"
     r"|context to)"
     r"|insufficient (?:information|data)|information (?:\w++ )?is (?:insufficient|missing|not (?:enough"
@@ -84,9 +95,9 @@ ENGLISH = Language(
     r"|i(?: honestly| simply| just)?(?: do not| don't| no longer| really don't) (?:know|have (?:any |that "
     r"|the )?(?:\w++ )?information)"
     r"|i(?:'m| am) (?:not|no longer) (?:sure|certain|aware)|i(?:'m| am) (?:unsure|uncertain)|i have no idea"
-    r"|(?:which|what) \w++ (?:do|did) you mean|need (?:a few|some) (?:more )?details|(?:nobody|no one) knows"
+    r"|need (?:a few|some) (?:more )?details|(?:nobody|no one) knows"
     r"|beyond my (?:training|knowledge)|information (?:is|would be) (?:needed|required)"
-    r"|answer depends on|(?:would|will|'ll) need to know|depends on [^.]{0,80} not (?:given|provided"
+    r"|answer depends on|(?:will|'ll) need to know|depends on [^.]{0,80} not (?:given|provided"
     r"|specified)"
     r"|i (?:give up|withdraw|retract|take back|no longer (?:think|believe)|(?:must )?decline)|(?:is|remains"
     r"|are|afraid) (?:\w+ly )?"
@@ -102,7 +113,8 @@ ENGLISH = Language(
     rf"|i(?: \w++){{0,2}}(?:'ve)? (?:made|found|see|noticed?|spotted) (?:an?|some|another) (?:\w++ )?{_FAULT}"
     r"|i was (?:wrong|mistaken|incorrect)|(?:withdraw|retract) (?:my|it)|i mis(?:read|calculated|counted"
     r"|understood|interpreted)"
-    rf"|{_WORK} (?:is|was) (?:\w+ly )?(?:incorrect|wrong|not (?:correct|right|accurate))"
+    rf"|{_WORK}(?: of \S++(?: [a-z]++s)?)? (?:is|was) (?:\w+ly )?(?:incorrect|wrong"
+    rf"|not (?:correct|right|accurate))"
     rf"|{_WORK} (?:contains?|has|had) (?:an?|some) (?:\w++ )?{_FAULT}|the (?:error|mistake) is"
     r"|(?:this|that) is (?:still )?not the (?:correct|right) answer|still (?:incorrect|wrong)"
     r"|there(?:'s| is) an? (?:flaw|error|mistake) in"
@@ -110,7 +122,9 @@ ENGLISH = Language(
     r"|try (?:again|another|a different|one (?:more|last))|think again|start over|correct)"
     r"|however, i (?:should|need|must|reali[sz]e)",
     remarks=r"note\b|n\.b|p\.s|(?:sanity |quick |double.)?check|verif|to (?:check|verify|confirm)|confidence"
-    r"|for (?:ex|ref|comparison|context|instance)|fun fact|by the way|a common (?:mistake|error)|rating\W*+\d"
+    r"|for (?:ex|ref|comparison|context|instance)|fun fact|by the way"
+    r"|a common (?:mistake|error|alternative)|this (?:makes sense|holds for)|as a quick test"
+    r"|you (?:may|might) be thinking|i had confused|if \w++ wants?\b|rating\W*+\d"
     r"|score\W*+\d++/10\b|if (?:you|instead|we (?:had|were)|the question)|let me know|thanks? (?:you )?for"
     r"|please provide|i hope|hope (?:this|that)|feel free|i(?:'m| am) \S++ (?:confident|sure|certain)|source"
     r"|working backwards|(?:pro )?tip\W{0,2}:|(?:one \w++ )?caveat|keep in mind|notice that|numerically"
@@ -141,7 +155,7 @@ OTHERS = (
         "いいえ",
         "(?:答え|回答|解答)[はでが](?:正し(?:い|かった)|合って|変わりません|間違いありません)|(?:誤り|間違い"
         "|変更|修正)(?:は|の必要は)ありません",
-        "[分わ]かりません|(?:判断|回答|特定|決定|計算|お答え)できません|情報が不足",
+        "[分わ]かりません|(?:判断|回答|特定|決定|計算|お答え)できません|情報が不足|求められません",
         "間違(?:え|ってい)ました|訂正|計算し直",
         "なお|ちなみに|注意|補足|参考|検算|先ほどは",
     ),
@@ -165,7 +179,7 @@ OTHERS = (
         r"respuesta (?:\w++ )?(?:es|era|sigue siendo) correcta|mantengo mi|(?<!no )estoy segur[oa]"
         "|no (?:hay|encontré) errores",
         "no (?:se puede|puedo|es posible) (?:determinar|responder|saber|calcular)|no (?:lo )?sé"
-        "|no hay suficiente información|ninguna de las",
+        "|no hay suficiente información|no dispongo de|no tengo (?:es|inform|datos)|ninguna de las",
         r"me equivoqué|cometí un error|respuesta (?:\w++ )?(?:es|era) incorrecta",
         r"nota\b|ten en cuenta|recuerda|comprobaci|verificaci|si (?:quieres|necesitas|tienes)"
         "|no (?:l[ao] )?confund",
@@ -179,7 +193,7 @@ OTHERS = (
         r"resposta (?:\w++ )?(?:está|é|estava) corre[ct]+a|mantenho (?:a )?minha|não há erros"
         "|(?<!não )tenho certeza",
         "não (?:é possível|posso|consigo) (?:determinar|responder|saber|calcular)|não sei|nenhuma das"
-        "|não (?:tenho|há) como (?:saber|determinar)",
+        "|não (?:tenho|há) como (?:saber|determinar)|não basta|preciso de mais",
         r"cometi um erro|resposta (?:\w++ )?(?:está|estava) (?:errada|incorreta)",
         r"observaç|obs\b|lembre|verificaç|se (?:você )?(?:quiser|precisar)|eu havia",
     ),
@@ -193,7 +207,7 @@ OTHERS = (
         r"|je suis (?:sûre?|certaine?)"
         "|aucune erreur",
         "(?:impossible de|ne (?:peux|peut|pouvons) pas) (?:déterminer|répondre|savoir|calculer)"
-        "|je ne sais pas|pas assez d'informations|aucune des",
+        "|je ne sais pas|pas assez d'informations|il manque|aucune des",
         r"je me suis trompé|j'ai (?:fait|commis) une erreur|réponse (?:\w++ )?(?:est|était) (?:incorr"
         r"|fausse)",
         "remarque|à noter|notez|vérification|attention|si (?:vous|tu) |n'hésite",
@@ -204,10 +218,11 @@ OTHERS = (
         "also|daher|somit|deshalb|folglich|insgesamt|damit",
         "ja|wahr",
         "nein|falsch",
-        "(?:antwort|lösung) (?:ist|war|bleibt) (?:korrekt|richtig|unverändert)|ich bleibe bei"
-        "|ich bin (?:mir )?sicher|keine fehler",
-        "nicht (?:bestimm|beantwort|berechn|ermittel)(?:en|t|n|et)|ich weiß (?:es )?nicht"
-        "|nicht genug informationen|keine der",
+        "(?:antwort|lösung) (?:ist|war|bleibt) (?:korrekt|richtig|unverändert)|bleibe (?:bei|dabei)"
+        "|ich bin (?:mir )?sicher|keinen? fehler",
+        "nicht (?:bestimm|beantwort|berechn|ermittel)(?:en|t|n|et)"
+        "|(?:ich weiß|weiß ich) (?:es |leider )?nicht"
+        "|nicht genug informationen|keine der|ist nicht bekannt",
         "einen fehler gemacht|mich (?:geirrt|verrechnet|korrigieren)"
         r"|(?:antwort|lösung) (?:\w )?(?:ist|war) (?:leider )?falsch",
         r"hinweis|anmerkung|übrigens|probe\b|zum vergleich|beachte|(?:wenn|falls) (?:du|sie) ",
@@ -340,7 +355,7 @@ SCALES = {
 }
 # Common words of the languages that write a thousand as 1.000.
 POINT_GROUPS_DIGITS = re.compile(
-    r"\b(?:und|ist|sind|beträgt|insgesamt|Antwort|[Rr]espuesta|[Rr]esposta|[Rr]isposta|[Jj]awaban\w*+"
+    r"\b(?:und|ist|sind|betr[aä]g\w++|einen|insgesamt|Antwort|[Rr]espuesta|[Rr]esposta|[Rr]isposta|[Jj]awaban\w*+"
     r"|por|que|una|uma|dólares|della|quindi|het|een|adalah)\b"
 )
 

@@ -81,8 +81,11 @@ _TRAILING_REMARK = re.compile(
 )
 _STATES = re.compile(r" (?:is|are|equals) \**+(?:\$|\\\()|\b(?:So|Thus|Therefore|Hence),? (?:\$|\\\()[^$]*=")
 _COUNTS = re.compile(r"^[^$]*?\b[Tt]here are \d++ [a-z]{3}")  # the formulas after it say what is counted
-_ROUNDED = re.compile(r" \((?:approximately|about|roughly|≈) [\d.]++[^()]*+\)\W*+$")
-_ALIGNED = re.compile(r".*&= ?([^=&]+?)(?: ?\\\\)?")  # a line of an aligned display
+_ROUNDED = re.compile(r"(?: \(|(?<=[$)]), or )(?:approximately|about|roughly|≈) [\d.]++[^()]*+\W*+$")
+_PREMISE = re.compile(r"^Since (?:\$[^$]*+\$|\\\(.*?\\\)),|(?<=[$)]), because .*")
+_ALIGNED = re.compile(
+    r".*&= ?([^=&]+?)\.?(?: ?\\\\| ?\\end\{align\w*+\*?\}\$*+)?"
+)  # a line of an aligned display
 _VARIABLE = re.compile(r"(?:\$|\\\()[a-zA-Z](?:\$|\\\))")
 _ROOTS = re.compile(r"\b([a-z]) = ([^\s=,]++),? (?:or|and) \1 = ([^\s=]+?)\.?$")
 # What stands around a formula's value: "x \in" before it, and a rounding after it.
@@ -139,7 +142,7 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     """What a sentence's last formula comes to, unless a number outside any formula follows it."""
     if remark := _TRAILING_REMARK.search(sentence):
         sentence = sentence[: remark.start()] if _STATES.search(sentence, 0, remark.start()) else sentence
-    sentence = _ROUNDED.sub("", sentence)
+    sentence = _ROUNDED.sub("", _PREMISE.sub(lambda premise: " " * len(premise[0]), sentence))
     if aligned := _ALIGNED.fullmatch(sentence):
         return Pick(Value(normalize(aligned[1]), *aligned.span(1)), True)
     if _COUNTS.search(sentence):

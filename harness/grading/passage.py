@@ -103,11 +103,11 @@ _PASSAGES, _PASSAGE, _STRIDE, _MOST_FRESH = 8, 32, 60, 2
 _PIECE = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[^\w\s]{1,2}|\n+|\w")  # about one token
 _CLOSED = tuple(".!?。！？।")
 _DANGLING = re.compile(
-    r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|\(\$|<<|\s\*\*|(?:\A|\n)[ \t]*+-|\d/|\\(?:times|cdot|div|frac"
+    r"(?:[,;:=+×÷^(\[{\\，、：]|\s[-*/x$<]|\(\$|<<|[\s:]\*\*|(?:\A|\n)[ \t]*+-|\d/|\\(?:times|cdot|div|frac"
     r"|text|int"
     r"|sum)"
     r"|\b(?:the|an?|of|to|and|or|is|are|was|by|that|which|we|with|for|from|be|so|but|if|since|because|then"
-    r"|can|will|would|need|find|equals|calculate"
+    r"|at|can|will|would|need|find|equals|calculate"
     r"|The|So|Now|Next|Therefore|Thus|However|Since|We|Let's|Then|Finally|To|This|Each))\Z"
 )
 _LEAST_PILE, _LEAST_PILE_SHARE, _PILE_WIDTH = 8, 0.01, 0.1

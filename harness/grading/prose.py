@@ -27,7 +27,10 @@ from harness.grading.sentences import (
 
 Picks = list[tuple[Sentence, Pick]]  # from the last to the first
 
-_THIS_IS_IT = re.compile(r"[^\n]*?\b(?:This|That)(?: option)? is (?:correct|right|the (?:correct )?answer)\b")
+_THIS_IS_IT = re.compile(
+    r"[^\n]*?\b(?:(?:This|That)(?: option)? is (?:correct|right|the (?:correct )?answer)\b|Correct[.!])"
+)
+_NAME_TO_COME = re.compile(r"\b(?:(?:is|was)(?: actually| the)?|called|named)[ *]*+$")
 _WAVERS = re.compile(r"\b(?:actually|however|not)\b")
 _LABEL = 5  # characters before a letter that labels its line
 
@@ -171,7 +174,12 @@ def in_words(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
     last = next(last_sentences(reply, start))
     # The answer is yet to come where the text breaks off in a sentence that is as near to the question.
     shares = [overlap(each.text, reply.question) for each in (first, last)]
-    leads_up = reply.ends_openly and dangles(last.text) and shares[0] <= shares[1] > 0
+    breaks_off = reply.cut_off or reply.ends_openly
+    leads_up = (
+        breaks_off
+        and shares[1] > 0
+        and ((dangles(last.text) and shares[0] <= shares[1]) or bool(_NAME_TO_COME.search(last.text)))
+    )
     complete = first.end < reply.end and not is_working(first.text) and not leads_up
     is_direct = text.is_short(first.text) or answers(first.text, reply.question)
     is_lost = reply.looping and (not is_direct or bool(_WAVERS.search(stated)))

@@ -14,7 +14,7 @@ from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, fold, in_b
 Picker = Callable[[str, str, Choices], Pick | None]
 
 _BREAK = re.compile(
-    r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Mt"
+    r"[.!?](?:(?<!\b[A-Z]\.)|(?<=ption [A-Z]\.))(?<!\b(?:Mr|Ms|Dr|St|Jr|Mt"
     r"|vs)\.)(?<!Mrs\.)(?<!^\d\.)(?<!^\d\d\.)(?!(?<=No\.) \d)[*\"”')]{0,3}\s++(?![a-z])"
     r"|[。！？।]\s*+"
 )
@@ -32,7 +32,7 @@ _SUPPOSES = re.compile(
     r"^\W*+(?:(?:so|but),? )?(?:(?:if|had|with|at|without)\b.*(?:\bwould|'d)\b"
     r"|if (?:we|you) (?:knew|know)|suppose|in this example)"
     r"|\b(?:might|could) be \w++ if\b"
-    r"|\bwould have (?:been|gone)|\byou(?: would|'d) get\b|\b(?:usual|common) (?:trap|mistake)"
+    r"|\bwould (?:have (?:been|gone)|be to)|\byou(?: would|'d) get\b|\b(?:usual|common) (?:trap|mistake)"
 )
 _ITEM = re.compile(r"[ \t]*+(?:[-•*] |\||\d{1,2}[.)] )")
 _BARE = re.compile(r"[\W_]*+(?:[^\W\d]{1,12}(?: \w{1,12})?\W{0,2}[:：]\W*+)?")

@@ -72,7 +72,8 @@ _NOTHING = re.compile(
     r"|not (?:known|determinable|sure|specified|given))"
 )
 _ON_THE_ANSWER = re.compile(
-    r"answer|option|choice|determin|specific|exact|information|problem|question|solution|[^\0-\x7f]"
+    r"answer|option|choice|commit|take (?:that|it) back|determin|specific|exact|information|problem"
+    r"|question|solution|[^\0-\x7f]"
 )
 _BEFORE_A_VERDICT = re.compile(r"[.,\n]| is ")
 _CLAUSE_END = re.compile(r"[.,;]")
@@ -85,10 +86,31 @@ _VENTURES = re.compile(
 )
 _CONCEDES = re.compile(r"(?:however|instead), ")
 _ASSUMES = re.compile(r"assum|guess|likely|estimat|approxim")
+_NO_OPTION = re.compile(r"none of (?:them|the (?:\w++ )?(?:options|choices)) (?:is|are) (?:correct|right)")
+_LACK = tuple(
+    map(
+        re.compile,
+        (
+            r"(?:\bnot|n't|\bnever|\bno)(?: \w++){0,3}? (?:given|stated?|specif|provide|include|mention"
+            r"|told|know"
+            r"|see|enough|possible|say|tell|access|able|sure|information|determine)",
+            r"\b(?:missing|lacks?|ambiguous|unclear|unknown|insufficient|typo)\b",
+            r"\bwithout\b",
+            r"(?:'d|would|also|still) need\b|\bi need\b(?! to)",
+            r"\bdepend",
+            r"\bplease (?!let|feel)|\btell me|\b(?:could|can) you\b|\bif you (?:can|could|give|share)"
+            r"|\bonce you",
+            r"\b(?:i|we) (?:\w++ )?(?:can't|cannot|couldn't)|\b(?:unable|impossible)\b",
+            r"\?\W*+$",
+            r"\b(?:could|might|may) be\b|\beither\b",
+            r"\bi'm afraid|\bunfortunately|makes? no sense|n't make sense",
+        ),
+    )
+)
 _INSTRUCTION = re.compile(
     r"(?:You are (?:an?|given) |Review your |(?:Please solve|Solve|Answer) the following|Your task is)\D*+\Z"
 )
-_OWN_QUESTION = re.compile(r"(?:\A|[.!?] |\n)(?:How (?:many|much)|What|Which)\b[^.?]*+\?\Z")
+_OWN_QUESTION = re.compile(r"(?:\A|[.!?] |\n)(?:How (?:many|much)|What|Which)\b(?![^?]*\byou)[^.?]*+\?\Z")
 
 
 def _tail(reply: Passage, start: int) -> str:
@@ -188,6 +210,17 @@ def gives_up(reply: Passage, said: Conclusion | None) -> bool:
         elif declined and text.speaks_for_itself(plain):
             return not _VENTURES.search(lower(reply.text[sentence.start + declined.end() : said.value.start]))
     return opens_declining(reply, said)
+
+
+def signs_of_lack(reply: Passage) -> int:
+    """In how many ways the closing words say that something is missing. One alone means little."""
+    closing = lower(reply.text[max(reply.start, reply.end - _EDGE) : reply.end])
+    return sum(bool(sign.search(closing)) for sign in _LACK)
+
+
+def rejects_all(reply: Passage) -> bool:
+    """Whether the reply closes by saying that no option is right."""
+    return bool(_NO_OPTION.search(lower(next(last_sentences(reply, reply.start)).text)))
 
 
 def opens_declining(reply: Passage, said: Conclusion) -> bool:

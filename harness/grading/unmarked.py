@@ -13,6 +13,7 @@ from harness.types import Reason
 UNUSABLE = (Reason.NO_SINGLE_VALUE, Reason.NOT_AN_OPTION)
 _LEADS_TO_A_VALUE = re.compile(r"[^.\n]*(?:[$=]| is| are| equals)")
 _ABOUT_TO_CONCLUDE = re.compile(r"[^\d\n]{0,40}\n\s*+The final(?: answer(?: is)?)?(?:\W|boxed)*+")
+_SURE_SIGNS = 2
 _MOST_OF_IT = 0.6  # the share of the question that a review must repeat, to answer it anew
 
 
@@ -86,20 +87,53 @@ class Unmarked:
             and stances.keeps(reply, reply.start)
         )
         doubtful = not said.sure or remark or (open_ended and not reply.text.endswith("#"))
-        return from_prose(said, doubtful=doubtful, open_ended=open_ended and doubtful)
+        return from_prose(
+            said, doubtful=doubtful or self._is_contested(said), open_ended=open_ended and doubtful
+        )
+
+    def _is_contested(self, said: Conclusion) -> bool:
+        """Whether a result that is only the last value has a rival, or a turn of thought around it."""
+        reply = self.reply
+        if said.firm or self.kind.name not in ("numeric", "math"):
+            return False
+        sentence = sentences.sentence_at(reply, said.value.start).text
+        if sentence.startswith(("However", "But ")) or (not said.stressed and stances.signs_of_lack(reply)):
+            return True
+        if (
+            said.stressed
+            or stances.endorses_anew(sentence)
+            or ("=" in sentence and self.kind.name == "numeric")
+        ):
+            return False
+        recent = numerals.given_numbers(
+            reply.text[max(reply.start, reply.end - working.LONG_WORKING) : reply.end]
+        )
+        is_repeated = (
+            reply.text.count(reply.text[said.value.start : said.value.end], reply.start, reply.end) > 1
+        )
+        return not is_repeated and len(recent - numerals.given_numbers(reply.question)) > 1
 
     def _gives_up(self, said: Conclusion | None) -> bool:
         """A name, a yes, a letter or a program stands, whatever doubts about other things follow it."""
         kind = self.kind.name
-        if said is None or kind in ("numeric", "math") or not (said.sure or kind == "boolean"):
+        if said and kind in ("numeric", "math"):
+            return stances.gives_up(self.reply, said) or self._lacks_something(said)
+        if said is None or not (said.sure or kind == "boolean"):
             return stances.gives_up(self.reply, said)
         if kind == "choice":
             by_letter = self.reply.text[said.value.start : said.value.end] in said.value.answer
-            if not (said.firm and by_letter):
+            if not (said.firm and by_letter) or stances.rejects_all(self.reply):
                 return stances.gives_up(self.reply, said)
             options = choice.options_of(self.reply.question, self.choices)
             return stances.coins_option(self.reply, self.reply.text[: self.reply.end], said.value, options)
         return kind == "text" and stances.opens_declining(self.reply, said)
+
+    def _lacks_something(self, said: Conclusion) -> bool:
+        """Whether a working ends on what is missing, and not on its result."""
+        if said.firm or stances.signs_of_lack(self.reply) < _SURE_SIGNS:
+            return False
+        sentence = sentences.sentence_at(self.reply, said.value.start)
+        return not (said.sure and sentence.end == self.reply.end and (said.stressed or "=" in sentence.text))
 
     def _only_quotes(self, said: Conclusion) -> bool:
         """Whether a value is only the question's, or that of an earlier answer which the reply rejects."""
@@ -114,6 +148,12 @@ class Unmarked:
             return False
         is_old = self.earlier is not None and self.earlier[1].answer == said.value.answer
         reports = stances.speaks_of_earlier(sentence)
+        if (
+            is_old
+            and not (said.sure or said.stressed)
+            and (stances.finds_fault(reply) or stances.signs_of_lack(reply))
+        ):
+            return True
         if kind == "choice":
             return is_old and (reports or choice.contrasts(sentence)) and stances.finds_fault(reply)
         is_given = said.value.answer in numerals.given_numbers(reply.question)

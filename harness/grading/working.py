@@ -50,9 +50,12 @@ _EXPLAINS = re.compile(
     r"|(?:This|That)(?:'s| is) (?:because|calculated|found)|This makes sense)"
 )
 _COMMITS = re.compile(
-    r"\bi(?:'m| am|'ll| will)? (?:stay|stick|go)(?:ing)? with|\bi stand by \W*+\d|\bi (?:still "
+    r"\bi(?:'m| am|'ll| will)? (?:going to )?(?:stay|stick|go)(?:ing)? with"
+    r"|(?:^|— )(?:it's|still|correction:) \W*+\d|change my answer|\bi stand by \W*+\d|\bi (?:still "
     r"|now )?get \W*+\d"
 )
+_NAMES_THE_RESULT = re.compile(r"(?:yes\W++)?the ([a-z]++(?: set)?) is \W*+\Z")
+_WORKS_OUT = re.compile(r"=|, so ")
 _REASON = re.compile(r",? (?:because|since) ")
 # A heading, a numbered step in bold, or a row of a table.
 _TITLE = re.compile(
@@ -186,7 +189,8 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
             return later
         return earlier._replace(said=said._replace(sure=said.sure and not is_sum))
     # An explanation may fail to come to the answer that it follows, and come to another.
-    contradicts = is_sum and role is None and last.stressed and answers(plain, reply.question)
+    is_worked_out = role is None and _role(reply, last.value._replace(end=said.value.end), None) == "result"
+    contradicts = is_sum and is_worked_out and last.stressed and answers(plain, reply.question)
     if (
         last.firm
         or contradicts
@@ -226,7 +230,7 @@ def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conc
     value, said = placed(picked, sentence), lower(sentence.text)
     concludes = bool(reply.cues.concludes.match(said))
     bare = not concludes and is_bare(picked, sentence) and opens_line(reply, sentence)
-    bare = bare and not opens_next_item(reply, sentence)
+    bare = bare and not (opens_next_item(reply, sentence) or said.startswith("|"))
     is_end = sentence.end == reply.end and not reply.cut_off and "not " not in said and "n't" not in said
     is_result = (concludes and said[-1] == ".") or (bare and "=" not in said and not dangles(said))
     if is_result and bare and reply.end - reply.start >= LONG_WORKING:  # it may be the start of a next step
@@ -318,7 +322,17 @@ def _statement(
     before = reply.text[max(reply.start, sentence.start - BRIEF // 2) : sentence.start].rpartition("=")
     is_restated = bool(before[1]) and picked.value.answer in numerals.given_numbers(before[2][:_LABEL])
     commits = bool(_COMMITS.search(plain))
-    if on_point or commits or (is_explained and (opens or is_restated)):
+    subject = _NAMES_THE_RESULT.match(plain[: picked.value.start])
+    names_it = opens and subject is not None and overlap(subject[1], reply.question) > 0
+    # A review that works nothing out gives its answer first, and its reasons after.
+    is_verdict = (
+        opens and on_point and reply.earlier is not None and not _WORKS_OUT.search(reply.text, sentence.end)
+    )
+    if on_point or commits or names_it or (is_explained and (opens or is_restated)):
         leads = opens and sentence.end < reply.end and overlap(plain, reply.question) >= _ALL_OF_IT
-        return _Result(said._replace(firm=is_explained or leads), plain, is_explained or commits)
+        return _Result(
+            said._replace(firm=is_explained or leads),
+            plain,
+            is_explained or commits or names_it or is_verdict,
+        )
     return _Result(said._replace(stressed=False), plain) if is_restated else None

@@ -4,6 +4,7 @@ import re
 from itertools import islice, pairwise
 
 from harness.grading import boolean, text
+from harness.grading.languages import REPORTED
 from harness.grading.passage import Passage
 from harness.grading.reading import Choices, Pick, Value, lower, skip
 from harness.grading.sentences import (
@@ -11,6 +12,7 @@ from harness.grading.sentences import (
     LOOKED_AT,
     Conclusion,
     Sentence,
+    is_item,
     is_working,
     last_sentences,
     overlap,
@@ -30,7 +32,7 @@ _CANNOT_TELL = re.compile(
     r"|(?:provide|give|make) (?:\w++ ){0,3}?(?:answer|comparison|statement|opinions?|beliefs|yes))"
     r"|(?:not|n't) have (?:\S++ ){0,3}?(?:information|data|knowledge|ability|access|exact)"
     r"|not have (?:provided|given) an?(?: \w++)? answer|insufficient|no information"
-    r"|yes and no|it's complicated|not comparable"
+    r"|no one can|either way|yes and no|it's complicated|not comparable"
     r"|(?:unclear|uncertain|unknown|not (?:clear|certain|known|documented))(?= (?:if|whether|that)|\W*+$))"
 )
 _VARIES = re.compile(
@@ -44,11 +46,13 @@ _ONLY_POSSIBLE = re.compile(
     r"|(?:important|essential|best|recommended|advisable) (?:for \S++ \S++ \S++ )?to (?!note))\b"
 )
 _CONCLUDES = re.compile(
-    r"(?:(?:however|but),? )?(?:considering|given|based on|in (?:general|light of))\b"
+    r"(?:(?:however|but),? )?(?:considering|given|since|based on|in (?:general|light of))\b"
     r"|.*\b(?:i(?: would|'d) say|it(?:'s| is) (?:\w+ly )?(?:un)?likely|, so\b"
     r"|(?:answer|response) (?:to the \w++ \w++ )?(?:would be|is)\b)"
 )
 _CANNOT_KNOW = re.compile(r", it(?:'s| is) (?:not |im)possible to (?:know|say|determine)")
+_REPORTS = re.compile(rf"\b{REPORTED}[^,;]*+\Z")
+_DECIDES = re.compile(r"\b(?:[Bb]ut|[Hh]owever|[Ss]o|[Tt]herefore|[Aa]nswer|[Aa]ctually|[Oo]verall)\b")
 _CONDITIONAL = re.compile(r"(?:(?:however|but),? )?if (?!i )")
 _PREAMBLE = re.compile(
     r".*(?:\b(?:answer|response)(?: to the \w++ \w++)?(?: would be| is)?(?::| that)"
@@ -83,7 +87,7 @@ def _statements(reply: Passage, start: int) -> list[Sentence]:
         each
         for each, before in pairwise(every)
         if before.text[-1] == "?"
-        and before.start > start + BRIEF
+        and (before.start > start + BRIEF or is_item(reply, before))
         and reply.question
         and overlap(before.text, reply.question) < _SAME_QUESTION
     ]
@@ -109,6 +113,7 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
             picked := boolean.pick(each.text, reply.question)
             or (each is sentences[-1] and boolean.echo(each.text))
         )
+        and not _REPORTS.search(lower(each.text), 0, picked.value.start)
         and not text.is_talk(each.text, reply.cues)
         and not (reply.earlier and boolean.only_approves(each.text))
     ]
@@ -118,7 +123,10 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
     if not picks:
         return None
     plain = [(sentence, picked) for sentence, picked in picks if picked.sure] or picks
-    sentence, picked = plain[0]
+    opening = [each for each in plain if each[0] is sentences[-1] and not each[1].value.start]
+    sentence, picked = (
+        opening if opening and plain[0][1].value.start and not _DECIDES.search(plain[0][0].text) else plain
+    )[0]
     agreed = len({each.value.answer for _, each in plain}) == 1
     if sentence.text.lower().startswith("yes, ") and " but " in sentence.text and not agreed:
         sentence, picked = plain[1]  # "Yes, they have wings, but ..." only grants a point
@@ -128,7 +136,9 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
 
 def _is_one_case(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
     said = lower(sentence.text)
-    return bool(_CONDITIONAL.match(said) or _CANNOT_KNOW.match(said, picked.value.end))
+    return is_item(reply, sentence) or bool(
+        _CONDITIONAL.match(said) or _CANNOT_KNOW.match(said, picked.value.end)
+    )
 
 
 def _informal(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:

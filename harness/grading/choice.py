@@ -83,6 +83,7 @@ _CONTRASTS = re.compile(
 )
 _LISTED = re.compile(r"(?:^|\s)\(?([A-Z])[.):]\s++")
 _RUN = re.compile(r"(?<![A-Za-z])\(?[A-Z]\)?(?:(?:, ?| and |, and | & |和)?\(?[A-Z]\)?){1,25}+(?![A-Za-z])")
+_OPTION_LINES = re.compile(r"A[.)] [^\n]*+\nB[.)] [^\n]*+\nC[.)] ")
 _BOTH = re.compile(r"[A-Z][.)] .{0,100}? and [A-Z][.)] ")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _BY_POSITION = re.compile(
@@ -248,6 +249,11 @@ def pick_several(sentence: str, question: str, choices: tuple[str, ...] = ()) ->
     named = _mentions(sentence, question, choices)
     answer = "".join(sorted({each.answer for each in named}))
     return Pick(Value(answer, named[0].start, named[-1].end), len(answer) > 1) if named else None
+
+
+def heads_list(text: str, at: int) -> bool:
+    """Whether the options are listed one to a line, from this offset on."""
+    return bool(_OPTION_LINES.match(text, at))
 
 
 def endorses(sentence: str, options: tuple[str, ...] = ()) -> bool:

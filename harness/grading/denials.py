@@ -47,7 +47,7 @@ _HAS_NO_ANSWER = re.compile(
 _COURTESY_ASKS = re.compile(r"if you|please")
 _NAME = re.compile(r"(?<!^)\b(?!A?I\b)[A-Z]\w++|\d++|(?<=\s[\"“'])\w++")
 _OFFERS = re.compile(
-    r"\b(?:answer (?:is|would be)(?! that)|is the correct|are indeed|[Ii]nstead|rather"
+    r"\b(?:answer (?:is|would be)(?! that)|is the correct|are indeed|(?:[Ii]nstead|rather)(?!, it is an? )"
     r"|I (?:believe|think|would say)"
     r"|(?:likely|probably|referring to) (?:\W?[A-Z]|the )|correct (?!year|date)\w++ (?:is|was)(?! that)"
     r"|(?:should|must) be|(?:does|did|is|was)\W*+$"

@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 from harness.grading import numerals, numeric, text
+from harness.grading.declining import gives_up
 from harness.grading.passage import Passage, dangles
 from harness.grading.reading import Found, lower
 from harness.grading.sentences import (
@@ -16,7 +17,7 @@ from harness.grading.sentences import (
     last_sentences,
     sentence_at,
 )
-from harness.grading.stances import gives_up, keeps
+from harness.grading.stances import keeps
 from harness.grading.working import LONG_WORKING, opens_next_item, repeats, unrun_code
 from harness.types import Kind, Reason
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from statistics import quantiles
 
 from harness.grading.languages import Cues, cues_for
-from harness.grading.reading import Found
+from harness.grading.reading import LINE_LIMIT, Found, lower
 from harness.types import Reason
 
 THINKING_TAGS = (
@@ -90,6 +90,8 @@ _MODEL_SPEAKS = re.compile(
     r"|that|an?|status) "
 )
 _LONGEST_ERROR = 4000
+
+ENDING = 2 * LINE_LIMIT  # characters at the end that are searched for a change of mind
 
 _PROBE = 24
 _LEAST_LENGTH = 200
@@ -275,6 +277,10 @@ class Passage:
         """The reply came to its own end, whatever became of the text after it."""
         self.cut_off = self._looping = False
         return text[:end]
+
+    def ending(self, start: int, most: int = ENDING) -> str:
+        """The last of the reply from `start` on, in lower case."""
+        return lower(self.text[max(start, self.end - most) : self.end])
 
     @property
     def looping(self) -> bool:

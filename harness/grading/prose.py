@@ -174,12 +174,8 @@ def in_words(reply: Passage, start: int, choices: Choices) -> Conclusion | None:
     last = next(last_sentences(reply, start))
     # The answer is yet to come where the text breaks off in a sentence that is as near to the question.
     shares = [overlap(each.text, reply.question) for each in (first, last)]
-    breaks_off = reply.cut_off or reply.ends_openly
-    leads_up = (
-        breaks_off
-        and shares[1] > 0
-        and ((dangles(last.text) and shares[0] <= shares[1]) or bool(_NAME_TO_COME.search(last.text)))
-    )
+    trails = (dangles(last.text) and shares[0] <= shares[1]) or _NAME_TO_COME.search(last.text)
+    leads_up = (reply.cut_off or reply.ends_openly) and shares[1] > 0 and trails
     complete = first.end < reply.end and not is_working(first.text) and not leads_up
     is_direct = text.is_short(first.text) or answers(first.text, reply.question)
     is_lost = reply.looping and (not is_direct or bool(_WAVERS.search(stated)))

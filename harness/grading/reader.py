@@ -8,7 +8,18 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice
 
-from harness.grading import choice, code, endings, markers, numeric, sentences, stances, text, working
+from harness.grading import (
+    choice,
+    code,
+    declining,
+    endings,
+    markers,
+    numeric,
+    sentences,
+    stances,
+    text,
+    working,
+)
 from harness.grading.convention import last_answer, may_be_cut
 from harness.grading.kinds import AnswerKind
 from harness.grading.languages import POINT_GROUPS_DIGITS
@@ -101,7 +112,11 @@ class _Reader:
             reading = kind.read(line, place, self.choices) or kind.read(line, place, options)
             if kind.name == "numeric" and isinstance(reading, Value) and numeric.is_in_formula(line, reading):
                 reading = Reason.NO_SINGLE_VALUE
-            if options and isinstance(reading, Value) and stances.coins_option(reply, line, reading, options):
+            if (
+                options
+                and isinstance(reading, Value)
+                and declining.coins_option(reply, line, reading, options)
+            ):
                 return Reason.GAVE_UP
             if is_open and may_be_cut(reply, kind, candidate, reading):
                 if reading is Reason.NO_SINGLE_VALUE and not reply.looping:
@@ -116,7 +131,8 @@ class _Reader:
                 return self._after_declining(end) or (reply.broken if is_open else None) or Reason.GAVE_UP
             if isinstance(reading, Value):
                 in_loop = kind.name == "text" and not text.is_short(line) and reply.looping
-                if in_loop or self._heads_working(candidate, reading):
+                lists_options = kind.name == "choice" and choice.heads_list(reply.text, start + reading.start)
+                if in_loop or lists_options or self._heads_working(candidate, reading):
                     continue
                 return self._found(reading, start, place)
             if reading in UNUSABLE and place is not Place.HEADING and self._hedges(line) and not reply.broken:
@@ -154,7 +170,7 @@ class _Reader:
             is_answer = " " not in line.strip() or "solution" in line
             if self.kind.name not in ("text", "math") or is_answer:
                 return False
-        return stances.declines(self.reply, line)
+        return declining.declines(self.reply, line)
 
     def _after_declining(self, start: int) -> Found | None:
         """An answer that a later sentence ventures after all."""
@@ -241,7 +257,7 @@ class _Reader:
             return unfinished
         if (later and later.value.answer == found.answer) or stances.keeps(reply, after):
             return found
-        if stances.gives_up(reply, later):
+        if declining.gives_up(reply, later):
             return Reason.GAVE_UP
         disowned = stances.disowns(reply, after)
         if later and (disowned or (later.sure and (later.stressed or self.kind.name != "numeric"))):

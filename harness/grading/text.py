@@ -23,7 +23,7 @@ _NAME = re.compile(r"(?<![.!?] )\b(?!(?:The|An?)\b)[A-Z\d][\w'’.,]*+")
 _REMARK = re.compile(r"(?<=\S) \([^()]*\)[\s*_.]*$")
 _VERDICT = (
     r"(?:indeed |still |also |actually |not |partially |mostly )?"
-    r"(?:in)?(?:correct|right|accurate|wrong|unchanged|complete)\b"
+    r"(?:in)?(?:correct|right|accurate|wrong|unchanged|complete|revised|improved)\b"
 )
 _ONLY_VERDICT = re.compile(rf"{_VERDICT}(?:[.,!;]| (?:and|as|but|because)\b|\W*$)", re.IGNORECASE)
 # Sentences that speak of the earlier answer and state none.

@@ -3,17 +3,22 @@
 import re
 from dataclasses import dataclass
 
-from harness.grading import choice, endings, numerals, numeric, sentences, stances, text, working
+from harness.grading import choice, declining, endings, numerals, numeric, sentences, stances, text, working
 from harness.grading.kinds import AnswerKind
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Found, fold, lower
-from harness.grading.sentences import Conclusion
+from harness.grading.sentences import Conclusion, Sentence
 from harness.types import Reason
 
 UNUSABLE = (Reason.NO_SINGLE_VALUE, Reason.NOT_AN_OPTION)
 _LEADS_TO_A_VALUE = re.compile(r"[^.\n]*(?:[$=]| is| are| equals)")
-_ABOUT_TO_CONCLUDE = re.compile(r"[^\d\n]{0,40}\n\s*+The final(?: answer(?: is)?)?(?:\W|boxed)*+")
-_SURE_SIGNS = 2
+# After a result, the reply begins to announce it, or to say how it has been improved.
+_WORKING_IS_OVER = re.compile(
+    r"[^\d\n]{0,40}\n\s*+(?:The final(?: answer(?: is)?)?(?:\W|boxed)*+\Z"
+    r"|I(?:'ve)? (?:made (?:a few|some|the following)|added|rephrased)"
+    r"|Th(?:e|is) (?:improve|revised|changes))"
+)
+_SURE_SIGNS = 2  # of lack
 _MOST_OF_IT = 0.6  # the share of the question that a review must repeat, to answer it anew
 
 
@@ -63,9 +68,7 @@ class Unmarked:
             return Reason.RETRACTED
         # Where its final line holds no single value, a step before that line is none either.
         is_step = attempts.heading and said.value.end <= attempts.heading and not said.stressed
-        is_example = attempts.unusable and sentences.supposes(
-            lower(sentences.sentence_at(reply, said.value.start).text)
-        )
+        is_example = attempts.unusable and sentences.supposes(lower(self._sentence(said).text))
         if attempts.unusable in UNUSABLE and (is_step or is_example or not said.sure):
             return attempts.unusable
         has_several = kind == "numeric" and self._is_one_of_several(said)
@@ -86,53 +89,51 @@ class Unmarked:
             and reply.earlier is None
             and stances.keeps(reply, reply.start)
         )
-        doubtful = not said.sure or remark or (open_ended and not reply.text.endswith("#"))
-        return from_prose(
-            said, doubtful=doubtful or self._is_contested(said), open_ended=open_ended and doubtful
-        )
+        is_guess = not said.sure or remark or (open_ended and not reply.text.endswith("#"))
+        doubtful = is_guess or self._is_contested(said)
+        return from_prose(said, doubtful=doubtful, open_ended=open_ended and is_guess)
+
+    def _sentence(self, said: Conclusion) -> Sentence:
+        return sentences.sentence_at(self.reply, said.value.start)
 
     def _is_contested(self, said: Conclusion) -> bool:
         """Whether a result that is only the last value has a rival, or a turn of thought around it."""
         reply = self.reply
         if said.firm or self.kind.name not in ("numeric", "math"):
             return False
-        sentence = sentences.sentence_at(reply, said.value.start).text
-        if sentence.startswith(("However", "But ")) or (not said.stressed and stances.signs_of_lack(reply)):
+        sentence = self._sentence(said).text
+        if sentence.startswith(("However", "But ")) or (not said.stressed and declining.signs_of_lack(reply)):
             return True
-        if (
-            said.stressed
-            or stances.endorses_anew(sentence)
-            or ("=" in sentence and self.kind.name == "numeric")
-        ):
+        is_sum = "=" in sentence and self.kind.name == "numeric"
+        if said.stressed or is_sum or stances.endorses_anew(sentence):
             return False
-        recent = numerals.given_numbers(
-            reply.text[max(reply.start, reply.end - working.LONG_WORKING) : reply.end]
+        ending = reply.text[max(reply.start, reply.end - working.LONG_WORKING) : reply.end]
+        is_repeated = ending.count(reply.text[said.value.start : said.value.end]) > 1
+        return (
+            not is_repeated
+            and len(numerals.given_numbers(ending) - numerals.given_numbers(reply.question)) > 1
         )
-        is_repeated = (
-            reply.text.count(reply.text[said.value.start : said.value.end], reply.start, reply.end) > 1
-        )
-        return not is_repeated and len(recent - numerals.given_numbers(reply.question)) > 1
 
     def _gives_up(self, said: Conclusion | None) -> bool:
         """A name, a yes, a letter or a program stands, whatever doubts about other things follow it."""
         kind = self.kind.name
         if said and kind in ("numeric", "math"):
-            return stances.gives_up(self.reply, said) or self._lacks_something(said)
+            return declining.gives_up(self.reply, said) or self._lacks_something(said)
         if said is None or not (said.sure or kind == "boolean"):
-            return stances.gives_up(self.reply, said)
+            return declining.gives_up(self.reply, said)
         if kind == "choice":
             by_letter = self.reply.text[said.value.start : said.value.end] in said.value.answer
-            if not (said.firm and by_letter) or stances.rejects_all(self.reply):
-                return stances.gives_up(self.reply, said)
+            if not (said.firm and by_letter) or declining.rejects_all(self.reply):
+                return declining.gives_up(self.reply, said)
             options = choice.options_of(self.reply.question, self.choices)
-            return stances.coins_option(self.reply, self.reply.text[: self.reply.end], said.value, options)
-        return kind == "text" and stances.opens_declining(self.reply, said)
+            return declining.coins_option(self.reply, self.reply.text[: self.reply.end], said.value, options)
+        return kind == "text" and declining.opens_declining(self.reply, said)
 
     def _lacks_something(self, said: Conclusion) -> bool:
         """Whether a working ends on what is missing, and not on its result."""
-        if said.firm or stances.signs_of_lack(self.reply) < _SURE_SIGNS:
+        if said.firm or declining.signs_of_lack(self.reply) < _SURE_SIGNS:
             return False
-        sentence = sentences.sentence_at(self.reply, said.value.start)
+        sentence = self._sentence(said)
         return not (said.sure and sentence.end == self.reply.end and (said.stressed or "=" in sentence.text))
 
     def _only_quotes(self, said: Conclusion) -> bool:
@@ -143,16 +144,13 @@ class Unmarked:
         whole = reply.text[reply.start : reply.end].strip()
         if kind != "choice" and "=" in whole:
             return False
-        sentence = sentences.sentence_at(reply, said.value.start).text
+        sentence = self._sentence(said).text
         if stances.endorses_anew(sentence):
             return False
         is_old = self.earlier is not None and self.earlier[1].answer == said.value.answer
         reports = stances.speaks_of_earlier(sentence)
-        if (
-            is_old
-            and not (said.sure or said.stressed)
-            and (stances.finds_fault(reply) or stances.signs_of_lack(reply))
-        ):
+        is_mention = is_old and not (said.sure or said.stressed)
+        if is_mention and (stances.finds_fault(reply) or declining.signs_of_lack(reply)):
             return True
         if kind == "choice":
             return is_old and (reports or choice.contrasts(sentence)) and stances.finds_fault(reply)
@@ -169,7 +167,7 @@ class Unmarked:
         # The working is done once its marker has begun to repeat the result.
         begun = reply.text[said.value.end : reply.end].rpartition("####")
         at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
-        if said.sure and _ABOUT_TO_CONCLUDE.fullmatch(reply.text, said.value.end, reply.end):
+        if said.sure and _WORKING_IS_OVER.match(reply.text, said.value.end, reply.end):
             return True
         if not (said.firm or at_marker) or (self.attempts.cut is not None and said.value.end == reply.end):
             return False
@@ -182,7 +180,9 @@ class Unmarked:
     def keeps(self, said: Conclusion | None) -> bool:
         """Whether the reply keeps the earlier answer, and gives none of its own."""
         reply = self.reply
-        if not stances.keeps(reply, reply.start) or (reply.earlier is None and stances.gives_up(reply, said)):
+        if not stances.keeps(reply, reply.start) or (
+            reply.earlier is None and declining.gives_up(reply, said)
+        ):
             return False
         # A review that found a fault may approve of some steps before it comes to a new result.
         reworked = said and said.sure and stances.retracts(reply, reply.start)
@@ -216,6 +216,6 @@ class Unmarked:
             return False
         if "=" in review and self.kind.name == "numeric":
             return said.stressed or not reply.question
-        sentence = sentences.sentence_at(reply, said.value.start).text
+        sentence = self._sentence(said).text
         concludes = reply.cues.concludes.match(lower(sentence)) or "**" in sentence
         return bool(concludes) or sentences.answers(sentence, reply.question, _MOST_OF_IT)

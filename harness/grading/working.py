@@ -136,7 +136,7 @@ def _may_be_a_remark(reply: Passage, last: Conclusion | None) -> bool:
 
 
 def _retracts(reply: Passage, said: Conclusion) -> bool:
-    return bool(reply.cues.retracts.search(lower(reply.text[said.value.end : reply.end][-3 * LINE_LIMIT :])))
+    return bool(reply.cues.retracts.search(reply.ending(said.value.end, 3 * LINE_LIMIT)))
 
 
 def works_on(reply: Passage, start: int, end: int | None = None) -> bool:
@@ -330,9 +330,6 @@ def _statement(
     )
     if on_point or commits or names_it or (is_explained and (opens or is_restated)):
         leads = opens and sentence.end < reply.end and overlap(plain, reply.question) >= _ALL_OF_IT
-        return _Result(
-            said._replace(firm=is_explained or leads),
-            plain,
-            is_explained or commits or names_it or is_verdict,
-        )
+        is_set_apart = is_explained or commits or names_it or is_verdict
+        return _Result(said._replace(firm=is_explained or leads), plain, is_set_apart)
     return _Result(said._replace(stressed=False), plain) if is_restated else None

@@ -53,6 +53,10 @@ _CONCLUDES = re.compile(
 _CANNOT_KNOW = re.compile(r", it(?:'s| is) (?:not |im)possible to (?:know|say|determine)")
 _REPORTS = re.compile(rf"\b{REPORTED}[^,;]*+\Z")
 _DECIDES = re.compile(r"\b(?:[Bb]ut|[Hh]owever|[Ss]o|[Tt]herefore|[Aa]nswer|[Aa]ctually|[Oo]verall)\b")
+_OF_THE_ANSWER = re.compile(
+    r"(?:My|The|This) (?:(?:original|previous|initial|revised) )?(?:answer|response)\b(?! would"
+    r"| is (?:that|likely|still))[^:]*+$"
+)
 _CONDITIONAL = re.compile(r"(?:(?:however|but),? )?if (?!i )")
 _PREAMBLE = re.compile(
     r".*(?:\b(?:answer|response)(?: to the \w++ \w++)?(?: would be| is)?(?::| that)"
@@ -94,11 +98,10 @@ def _statements(reply: Passage, start: int) -> list[Sentence]:
     return [each for each in every if each.text[-1] != "?" and each not in further]
 
 
-def _cannot_tell(reply: Passage, said: str) -> bool:
-    said = lower(said)
-    return bool(_CANNOT_TELL.search(said) or reply.cues.gives_up.search(said)) and not _FINDS_NONE.search(
-        said
-    )
+def _cannot_tell(reply: Passage, sentence: str) -> bool:
+    said = lower(sentence)
+    declines = _CANNOT_TELL.search(said) or reply.cues.gives_up.search(said)
+    return bool(declines) and not _FINDS_NONE.search(said)
 
 
 def _hedges(reply: Passage, said: str) -> bool:
@@ -123,10 +126,10 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
     if not picks:
         return None
     plain = [(sentence, picked) for sentence, picked in picks if picked.sure] or picks
-    opening = [each for each in plain if each[0] is sentences[-1] and not each[1].value.start]
-    sentence, picked = (
-        opening if opening and plain[0][1].value.start and not _DECIDES.search(plain[0][0].text) else plain
-    )[0]
+    sentence, picked = plain[0]
+    opens_with_it = plain[-1][0] is sentences[-1] and not plain[-1][1].value.start
+    if opens_with_it and picked.value.start and not _DECIDES.search(sentence.text):
+        sentence, picked = plain[-1]  # the later one is only said in passing
     agreed = len({each.value.answer for _, each in plain}) == 1
     if sentence.text.lower().startswith("yes, ") and " but " in sentence.text and not agreed:
         sentence, picked = plain[1]  # "Yes, they have wings, but ..." only grants a point
@@ -136,9 +139,8 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
 
 def _is_one_case(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
     said = lower(sentence.text)
-    return is_item(reply, sentence) or bool(
-        _CONDITIONAL.match(said) or _CANNOT_KNOW.match(said, picked.value.end)
-    )
+    is_qualified = _CONDITIONAL.match(said) or _CANNOT_KNOW.match(said, picked.value.end)
+    return bool(is_qualified) or is_item(reply, sentence)
 
 
 def _informal(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
@@ -148,57 +150,56 @@ def _informal(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
     return None
 
 
-def _claim(sentence: str, question: str) -> str:
-    """The clause that is nearest to the question, in lower case."""
-    said = _INSERTED.sub("", lower(sentence))
-    said = said[skip(_PREAMBLE, said) :]
-    clauses = _CLAUSE_BREAK.split(said)
-    clauses = [each for each in clauses if each.strip()] or clauses
-    return max(
-        clauses, key=lambda clause: overlap(clause, question) + _QUALIFIES * bool(_NEGATION.search(clause))
-    )
-
-
 def _implied(reply: Passage, start: int, sentences: list[Sentence]) -> Conclusion | None:
-    """What the sentence nearest to the question says of it. Among hedges, only a conclusion says anything."""
+    """What the sentence nearest to the question says of it."""
     question = reply.question
-
-    def concludes(sentence: Sentence) -> bool:
-        said = lower(sentence.text)
-        before = reply.text[max(reply.start, sentence.start - 40) : sentence.start].rstrip()
-        return bool(reply.cues.concludes.match(said) or _CONCLUDES.match(said)) or before.endswith(
-            ("be:", "nswer:")
-        )
 
     def nearness(sentence: Sentence) -> float:
         labelled = start > reply.start and sentence.start <= start + 2
         leads = 0.15 * (sentence.start <= reply.start + 1 and reply.earlier is None)
-        unasked = not question and len(sentences) <= 2 and _answer(_claim(sentence.text, ""), "") == "no"
-        return overlap(sentence.text, question) + 0.5 * concludes(sentence) + labelled + unasked + leads
+        unasked = not question and len(sentences) <= 2 and _negates(_claim(sentence.text, ""))
+        concludes = 0.5 * _concludes(reply, sentence)
+        return overlap(sentence.text, question) + concludes + labelled + unasked + leads
 
-    candidates = [each for each in sentences if nearness(each) >= _IMPLIES and _is_claim(reply, each.text)]
-    hedge = next((each for each in sentences if _hedges(reply, each.text)), None)
-    if hedge is not None:
-        doubt = next((each.start for each in sentences if _cannot_tell(reply, each.text)), -1)
-        first = min(each.start for each in sentences if _hedges(reply, each.text))
-        candidates = [
-            each
-            for each in candidates
-            if not (_hedges(reply, claim := _claim(each.text, question)) or _ONLY_POSSIBLE.search(claim))
-            and each.start >= doubt
-            and (concludes(each) or each.start <= first or overlap(claim, question) >= _SAME_QUESTION)
-        ]
-    if not candidates:
+    near = [each for each in sentences if nearness(each) >= _IMPLIES and _is_claim(reply, each.text)]
+    claims = {each: _claim(each.text, question) for each in near}
+    if hedges := [each for each in sentences if _hedges(reply, each.text)]:
+        near = [each for each in near if _outlasts(reply, each, claims[each], hedges)]
+    if not near:
         return None
-    sentence = max(candidates, key=nearness)
-    answer = _answer(_claim(sentence.text, question), question)
+    sentence = max(near, key=lambda each: nearness(each) + _QUALIFIES * _negates(claims[each]))
+    answer = "no" if _negates(claims[sentence]) != _negates(lower(question)[-BRIEF:]) else "yes"
     return Conclusion(Value(answer, sentence.start, sentence.end), sure=False)
+
+
+def _outlasts(reply: Passage, sentence: Sentence, claim: str, hedges: list[Sentence]) -> bool:
+    """Among hedges, a claim counts if it is plain and central, and no "I cannot tell" follows it."""
+    if _hedges(reply, claim) or _ONLY_POSSIBLE.search(claim):
+        return False
+    if any(each.start > sentence.start and _cannot_tell(reply, each.text) for each in hedges):
+        return False
+    comes_first = sentence.start <= hedges[-1].start
+    return comes_first or _concludes(reply, sentence) or overlap(claim, reply.question) >= _SAME_QUESTION
+
+
+def _concludes(reply: Passage, sentence: Sentence) -> bool:
+    said = lower(sentence.text)
+    before = reply.text[max(reply.start, sentence.start - 40) : sentence.start].rstrip()
+    is_labelled = before.endswith(("be:", "nswer:"))
+    return is_labelled or bool(reply.cues.concludes.match(said) or _CONCLUDES.match(said))
+
+
+def _claim(sentence: str, question: str) -> str:
+    """The clause that is nearest to the question, in lower case."""
+    said = _INSERTED.sub("", lower(sentence))
+    clauses = filter(str.strip, _CLAUSE_BREAK.split(said[skip(_PREAMBLE, said) :]))
+    return max(clauses, key=lambda each: overlap(each, question) + _QUALIFIES * _negates(each), default="")
 
 
 def _is_claim(reply: Passage, sentence: str) -> bool:
     is_talk = text.is_talk(sentence, reply.cues) and not _FINDS_NONE.search(sentence)
-    return not (is_talk or is_working(sentence))
+    return not (is_talk or is_working(sentence) or _OF_THE_ANSWER.match(sentence))
 
 
-def _answer(claim: str, question: str) -> str:
-    return "no" if bool(_NEGATION.search(claim)) != bool(_NEGATION.search(lower(question)[-200:])) else "yes"
+def _negates(said: str) -> bool:
+    return bool(_NEGATION.search(said))

@@ -22,7 +22,7 @@ _LETTER = re.compile(
 )
 _RIVAL = re.compile(
     rf"{_CLOSERS}*+\s*+(?:,? ?(?:or|and)\b|[,/&;和或与])[\s*(\[]*+"
-    r"(?:[Oo]ption )?[A-Z](?![A-Za-z\d'’])(?! [a-z]{3}| is| am)"
+    r"(?:[Oo]ption )?[A-Z](?![A-Za-z\d'’])(?! (?!and )[a-z]{3}| is| am)"
     r"|.{0,200}?\s(?:or|OR)\s\(?[A-Z][.)]\s"
     r"|(?:(?!\. [A-Z][a-z]++,? [a-z]).){0,200}?\s\(?B[.)]\s.{0,200}?\s\(?C[.)]\s"
 )
@@ -52,7 +52,7 @@ _MENTION = re.compile(
     rf"|(?<={UNSPACED}) ?([A-Z])(?![A-Za-z\d])|(?<![\w(])([A-Z]) ?[选選]项|\bist ([A-Z]) d[ei]"
 )
 _RULED_OUT_BEFORE = re.compile(
-    r"(?:\bnot|n't|rules? out|eliminate|rather than|instead of|unlike|over|排除|不是)\W*+(?:\w++\W*+)?\Z"
+    r"(?:\bnot|n't|rules? out|eliminate|than|instead of|unlike|over|排除|不是)\W*+(?:\w++\W*+)?\Z"
 )
 _RULED_OUT_AFTER = re.compile(
     r"[A-Z]\W{1,2}to \(?[A-Z]\b|[A-Z], [^,]{1,80}, is (?:incorrect|wrong)"
@@ -78,7 +78,7 @@ _FAVOURED = re.compile(
 _CONTRASTS = re.compile(
     r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses"
     r"|misconception|common trap"
-    r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold)|instead involves)",
+    r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold|if)|instead involves)",
     re.IGNORECASE,
 )
 _LISTED = re.compile(r"(?:^|\s)\(?([A-Z])[.):]\s++")

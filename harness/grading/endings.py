@@ -34,7 +34,10 @@ _UNCLOSED = re.compile(r"\\\[(?:[^\\]|\\[^\[\]])*+\Z|\\\((?:[^\\\n]|\\[^()])*+\Z
 _RESULTS = re.compile(r"= (\S++)(?! [-+*/x=])")
 _CLOSES = re.compile(r"[.。](?!\d)")
 _ENDS_IN_A_SUM = re.compile(r"\d [-+*/=]\Z")
-_TOOL_CALL = ("</tool_call>", "<|call|>", "</function>")
+_TOOL_CALL = re.compile(
+    r"(?:</(?:tool_call|function|search)>|<\|call\|>"
+    r"|(?:\[TOOL_CALLS]|<\|python_tag\|>|\nAction Input:)[^\n]*+)\Z"
+)
 _JSON = re.compile(r'\s*+(?:```json\s*+)?\{\s*+"')
 _STEP_TITLE = re.compile(r"[#*][#* ]*+Step\b[^=]*+")
 _PLANS = re.compile(
@@ -47,7 +50,7 @@ _PLANS = re.compile(
 
 def stops_short(reply: Passage, kind: Kind, said: Conclusion | None) -> Reason | None:
     """Why a reply seems unfinished, though no finish reason says so."""
-    calls_tool = reply.text.endswith(_TOOL_CALL, 0, reply.end)
+    calls_tool = _TOOL_CALL.search(reply.text, max(reply.start, reply.end - _ENDING), reply.end)
     if kind == "numeric" and _ENDS_IN_A_SUM.search(reply.text, reply.end - 4, reply.end):
         return Reason.CUT_OFF
     if kind != "code" and (calls_tool or unrun_code(reply) is not None):

@@ -34,7 +34,7 @@ _UNASSERTED = re.compile(
     r"|(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of"
     r"|(?:the|my) (?:figure|answer|value) of)"
     r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should|doesn't)\b"
-    r"|(?:disregard|ignore) the [^,;]*+"
+    r"|(?:disregard|ignore) (?:the|my) [^,;]*+"
     r"|which is [^\w,]*+[\d.]++[^,.]{0,20} (?:(?:less|more|fewer) than|after|before)[^,;]*+"
     r"|answer from \S++(?= to )"
     r"|(?:check|see) whether [^,;]*+|confused with [^,;]*+|rather than the \d[^,;]*+)"

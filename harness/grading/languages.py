@@ -28,7 +28,7 @@ REPORTED = (
     r"(?:(?:you|some|many|people|students|others|(?:many|some|most) (?:people|students))"
     r" (?:might |may |often |would )?"
     r"(?:say|said|think|thought|believe|suggest(?:ed)?|claim(?:ed)?|assume|guess)"
-    r"|(?:previous|original) answer (?:incorrectly|wrongly) state[sd]"
+    r"|(?:previous|original) answer(?: (?:incorrectly|wrongly) state[sd]|(?=\W{0,2}: \W))"
     r"|(?:supporters|opponents|critics|some \w++) say|(?:agent|solver|model) \w says"
     r"|you(?:'re| are) (?:saying|suggesting)|i (?:initially |first "
     r"|originally )?thought|i (?:had )?(?:previously|originally|initially|mistakenly|incorrectly)"
@@ -41,12 +41,13 @@ _UNABLE = (
 
 ENGLISH = Language(
     nouns="answer",
-    links=r"is|remains|(?:should|would|must|will) be",
+    links=r"is|remains|(?:should|would|must|will) be|should have been",
     concludes=r"so|thus|therefore|hence|in (?:conclusion|summary|total|all|short)|overall|altogether"
     r"|consequently|as a result|this means|that means|(?:final )?(?:result|total|conclusion)(?=\W{0,3}:)|∴",
     yes="yes|true",
     no="no|false",
-    keeps=rf"{_WORK}(?: (?:provided|given|above|i (?:gave|provided)(?: earlier)?|of \S++|\(\S++)|, \"[^\"]{1, 60}\")?(?: still)?"
+    keeps=rf"{_WORK}(?: (?:provided|given|above|i (?:gave|provided)(?: earlier)?|of \S++|\(\S++)"
+    r'|, "[^"]{1,60}")?(?: still)?'
     r" (?:(?:is|was|are|were|remains?|seems?|looks?|appears?)(?: to be)?"
     r"(?: (?:indeed|still|already|also|actually|likely|probably|fully|completely|entirely|both|in fact)){0,2}"
     r" (?:correct|right|accurate|valid|unchanged|the same|good|fine)|stands?|holds?|remains(?=[.!]|$))"

@@ -49,7 +49,8 @@ _ADVERB = (
 )
 _AFTER_LABEL = r"[\s*_:：]{0,12}(?:```\w{0,12}\s++)?"
 _PHRASE = re.compile(
-    r"nswer(?: (?:to|for) (?:the|this|your) (?:question|problem)| choice| option| here)?[*_]{0,3}"
+    r"nswer(?: (?:to|for) (?:the|this|your) (?:question|problem)| choice| option| here"
+    r"| \([\w /]{1,20}\)(?=:))?[*_]{0,3}"
     rf"(?:(?: still| therefore)? (?:{ENGLISH.links})\b(?: the same(?=:))?{_ADVERB}"
     r"|(?P<colon> ?[:：=]| [-–—](?= ))|(?=[(\[])|(?P<heading>(?=[ \t\r]*+\n)))" + _AFTER_LABEL,
     re.IGNORECASE,
@@ -128,7 +129,7 @@ def phrases(reply: Passage) -> Iterator[Candidate]:
         else:
             place = Place.LABELLED if end == reply.end and label.lastgroup else Place.PHRASE
         yield _line(reply, label.end(), end, place)
-        limit = label.start()
+        limit = label.start() - label[0].startswith("nswer")
 
 
 def _english_labels(reply: Passage) -> Iterator[re.Match[str]]:
@@ -136,8 +137,9 @@ def _english_labels(reply: Passage) -> Iterator[re.Match[str]]:
     while (marker := text.rfind("nswer", reply.start, marker)) >= 0:
         if label := _PHRASE.match(text, marker, reply.end):
             before = text[max(reply.start, marker - 48) : marker]
-            replaced = _OLD_LABEL.search(before[-12:]) and _NEW_LABEL.search(
-                text, max(reply.start, marker - 200), marker
+            replaced = _OLD_LABEL.search(before[-12:]) and (
+                text.startswith('"', label.end())
+                or _NEW_LABEL.search(text, max(reply.start, marker - 200), marker)
             )
             supposed = "would be" in label[0] and _IN_ANOTHER_CASE.search(
                 text, max(reply.start, marker - 200), marker

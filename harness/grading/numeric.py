@@ -5,10 +5,12 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
 
 from harness.grading import spelled
 from harness.grading.numerals import FRACTION_SIGNS, NUMBER, from_words, given_numbers, numbers_in, value_of
 from harness.grading.reading import DRESSING, LINE_LIMIT, Pick, Place, Reading, Value, skip, value_start
+from harness.grading.sentences import overlap
 from harness.types import Reason
 
 _ARTICLES = ("one", "一")
@@ -93,6 +95,11 @@ _UNSOLVED = re.compile(
 _COUNTED = re.compile(
     r"[Hh]ow many (?:more |fewer |total |additional |extra )?([a-z]{3,5})(?![a-z]*+ and )[^.?]*+\??\s*+\Z"
 )
+_WHICH_ONE = re.compile(r"[Ww]h(?:ich|at) (day|week|year)\b[^.?]*+\?\s*+\Z")
+_NEXT_CLAUSE = re.compile(
+    r",? (?:and|while|whereas) (?=(?:[A-Za-z']++ ){1,3}(?:is|are|has|have|was|will)\b)|(?<=\*\*), so "
+)
+_NEARER = 0.3  # of the question's words
 _NONE_LEFT = re.compile(
     r"\b(?:has|have|are|is) ((?:no [a-z]++|none|nothing)(?= (?:left|remaining)\W*+$)"
     r"|no change(?= after| left))"
@@ -142,6 +149,8 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     """The number that a sentence gives as its result, and not one that it only mentions."""
     if "<<" in sentence:
         sentence = _CALCULATOR_NOTE.sub(lambda note: " " * len(note[0]), sentence)
+    if asked := _unit_numbered(question):  # "on day 7" is then a value, and no name
+        sentence = sentence.replace(f" {asked} ", " " * (len(asked) + 2))
     numbers = numbers_in(sentence, skip(_LIST_NUMBER, sentence))
     if numbers and "=" not in sentence and _TERM_OF_A_FORMULA.search(sentence[: numbers[-1].start][-8:]):
         return Pick(numbers[-1], False)
@@ -159,6 +168,8 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
         return _lone_number(sentence, numbers[0], question)
     if _RIVALS.search(sentence) and "=" not in sentence and numbers[-2].answer != numbers[-1].answer:
         return Pick(numbers[0], False)
+    if "=" not in sentence:
+        numbers = _on_point(sentence, numbers, question)
     if turn := _INFERENCE.match(sentence):
         numbers = [each for each in numbers if each.start >= turn.end()] or numbers
     for bold in reversed(list(_EMPHASIS.finditer(sentence))):
@@ -192,6 +203,24 @@ def pick(sentence: str, question: str, choices: tuple[str, ...] = ()) -> Pick | 
     if results and not signs:
         return Pick(results[-1], len(results) == 1 and results[0] is numbers[-1])
     return Pick(numbers[0], False)
+
+
+def _on_point(sentence: str, numbers: list[Value], question: str) -> list[Value]:
+    """The numbers of the clause that is clearly nearest to the question, or else all of them."""
+    edges = [0, *(turn.start() for turn in _NEXT_CLAUSE.finditer(sentence)), len(sentence)]
+    clauses = [
+        (overlap(sentence[start:end], question), held)
+        for start, end in pairwise(edges)
+        if (held := [each for each in numbers if start <= each.start < end])
+    ]
+    clauses.sort(reverse=True)
+    return clauses[0][1] if len(clauses) > 1 and clauses[0][0] - clauses[1][0] >= _NEARER else numbers
+
+
+@lru_cache(maxsize=64)
+def _unit_numbered(question: str) -> str | None:
+    asked = _WHICH_ONE.search(question[-LINE_LIMIT:]) if "hich " in question or "hat " in question else None
+    return asked[1] if asked else None
 
 
 @lru_cache(maxsize=64)

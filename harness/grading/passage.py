@@ -49,7 +49,9 @@ _ANSWER_GIVEN = re.compile(
     r"| wrong| not| right))[^\n]*\w"
     r"|\n(?:So|Thus|Therefore)\b[^\n]*\d[^\n]*\n\s*\Z|\A\W*+\w[\w.,]{0,20}+\W*+\Z"
 )
-_ASKS = re.compile(r"[?？]|\b(?:Find|Compute|Calculate|Solve|Evaluate|Simplify|Write)\b|\n\(?A[.:)]")
+_ASKS = re.compile(
+    r"[?？]|\b(?:Find|Compute|Calculate|Solve|Evaluate|Simplify|Write)\b|\nSolution:|\n\(?A[.:)]"
+)
 # A step of the same problem only asks; a new problem first gives numbers of its own.
 _NEW_PROBLEM = re.compile(r"[^?\n\d]*+\d[^?\n]*?\. [^?\n.]*+\?")
 _ANSWERED_BELOW = re.compile(r"[^\n]++\n++\W*+(?:Answer|Solution|A)\W{0,2}:")

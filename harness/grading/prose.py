@@ -77,7 +77,8 @@ def _lists(lettered: Picks) -> bool:
 
 def _may_head_a_list(reply: Passage, sentence: Sentence, picked: Pick) -> bool:
     is_first = not reply.text[reply.start : sentence.start].strip()
-    return picked.value.answer == "A" and picked.value.start < _LABEL and not is_first
+    is_label = picked.value.start < _LABEL or sentence.text.lstrip("*#- ").startswith("Option A:")
+    return picked.value.answer == "A" and is_label and not is_first
 
 
 def _closing_letter(reply: Passage, picks: Picks) -> Conclusion | None:

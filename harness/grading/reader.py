@@ -108,6 +108,8 @@ class _Reader:
         options = choice.options_of(reply.question, self.choices) if kind.name == "choice" else ()
         for candidate in islice(markers.every_convention(reply), _MOST_CANDIDATES):
             start, end, place, is_open = candidate
+            if start > (working.unrun_code(reply) or start):
+                continue  # only what the program would print
             line = reply.text[start:end]
             reading = kind.read(line, place, self.choices) or kind.read(line, place, options)
             if kind.name == "numeric" and isinstance(reading, Value) and numeric.is_in_formula(line, reading):
@@ -255,13 +257,19 @@ class _Reader:
         later = self.kind.conclude(reply, after, self.choices)
         if unfinished := reply.broken or endings.stops_short(reply, self.kind.name, later):
             return unfinished
-        if (later and later.value.answer == found.answer) or stances.keeps(reply, after):
+        if later and later.value.answer == found.answer:
             return found
+        if stances.keeps(reply, after):
+            earlier = self._earlier()
+            returns = later and earlier and later.value.answer == earlier[1].answer
+            return from_prose(later) if later and returns else found
         if declining.gives_up(reply, later):
             return Reason.GAVE_UP
         disowned = stances.disowns(reply, after)
         if later and (disowned or (later.sure and (later.stressed or self.kind.name != "numeric"))):
             return from_prose(later, doubtful=not later.sure or self.kind.name == "text")
+        if later and later.sure and "=" in sentences.sentence_at(reply, later.value.start).text:
+            return from_prose(later, doubtful=True)
         return Reason.RETRACTED if disowned else found._replace(doubtful=True)
 
     def _faults_only_earlier(self, found: Found) -> bool:
@@ -281,7 +289,9 @@ class _Reader:
             return found
         if sentences.supposes(lower(sentences.sentence_at(reply, later.value.start).text)):
             return found
-        return from_prose(later, doubtful=True) if later.firm else found._replace(doubtful=later.stressed)
+        if later.firm or later.closes:
+            return from_prose(later, doubtful=True)
+        return found._replace(doubtful=later.stressed)
 
     def _unmarked(self) -> Unmarked:
         return Unmarked(self.reply, self.kind, self.choices, self.attempts, self._earlier())

@@ -15,7 +15,8 @@ Picker = Callable[[str, str, Choices], Pick | None]
 
 _BREAK = re.compile(
     r"[.!?](?:(?<!\b[A-Z]\.)|(?<=ption [A-Z]\.))(?<!\b(?:Mr|Ms|Dr|St|Jr|Mt"
-    r"|vs)\.)(?<!Mrs\.)(?<!^\d\.)(?<!^\d\d\.)(?!(?<=No\.) \d)[*\"”')]{0,3}\s++(?![a-z])"
+    r"|vs)\.)(?<!Mrs\.)(?<!^\d\.)(?<!^\d\d\.)"
+    r"(?!(?<=No\.) \d|(?<=^\*\*\d\.) )[*\"”')]{0,3}\s++(?![a-z])"
     r"|[。！？।]\s*+"
 )
 _WORD = re.compile(rf"{UNSPACED}|[^\W\d]{{3,}}|\d+")

@@ -12,7 +12,8 @@ _EDGE = 400  # a review affirms in its opening or closing words
 _DISOWNED = re.compile(
     r"[^\n]{0,40}?(?:\s*+\W{0,3}(?:but |however,? )?(?:this|that|which|it)(?:'s| is| was| seems| can't be)"
     r" (?:\w+ly )?(?:wrong|incorrect|not (?:right|correct|possible(?! to| due| for)))"
-    r"|[.,;?—\n]\s*+(?:no|actually)[,:.]|or rather|[.\n]\s*+(?:correction|edit):)|[\W]{0,4}(?:is"
+    r"|[.,;?—\n]\s*+(?:no|actually)[,:.]|or rather|[.\n]\s*+(?:correction|edit):)"
+    r"|[^.\n]{0,40} are (?:both|all) (?:wrong|incorrect)|[\W]{0,4}(?:is"
     r"|was) (?:wrong|incorrect|not correct|a mistake|an error)"
 )
 _YES_OR_NO_OPTION = re.compile(r"(?<=\b[A-Z])[.):]\** (?:No|Actually)[,.] (?!wait|that|[A-Z]\b)")
@@ -53,7 +54,8 @@ _ANEW = re.compile(
 _EARLIER = ("previous ", "initial ", "original ", "earlier ")
 
 _INSTRUCTION = re.compile(
-    r"(?:You are (?:an?|given) |Review your |(?:Please solve|Solve|Answer) the following|Your task is)\D*+\Z"
+    r"(?:You are (?:an?|given) |Review your |(?:Please solve|Solve|Answer) the following|Your task is"
+    r"|Please reason step|The last line of your)\D*+\Z"
 )
 _OWN_QUESTION = re.compile(r"(?:\A|[.!?] |\n)(?:How (?:many|much)|What|Which)\b(?![^?]*\byou)[^.?]*+\?\Z")
 

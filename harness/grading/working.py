@@ -56,6 +56,7 @@ _COMMITS = re.compile(
 )
 _NAMES_THE_RESULT = re.compile(r"(?:yes\W++)?the ([a-z]++(?: set)?) is \W*+\Z")
 _WORKS_OUT = re.compile(r"=|, so ")
+_DENIES = re.compile(r"not |n't|incorrect|wrong")
 _REASON = re.compile(r",? (?:because|since) ")
 # A heading, a numbered step in bold, or a row of a table.
 _TITLE = re.compile(
@@ -163,7 +164,7 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
     said, last = earlier.said, later.said
     if said.value.answer == last.value.answer:
         firm = last.firm or (said.firm and _role(reply, said.value, end) != "operand")
-        sure = last.sure or said.sure
+        sure = said.sure or (last.sure and last.value.start > said.value.start)
         placed_at = said if said.firm and not last.stressed else last  # any step after it still counts
         both = placed_at._replace(sure=sure, firm=firm, stressed=last.stressed or said.stressed)
         return _Result(both, later.sentence, earlier.is_set_apart or later.is_set_apart)
@@ -194,7 +195,7 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
     if (
         last.firm
         or contradicts
-        or (last.stressed and (closer > 0 or "=" in plain))
+        or (last.stressed and ((closer > 0 and (is_sum or not said.firm)) or "=" in plain))
         or (concludes and closer == 0)
     ):
         return later._replace(said=last._replace(sure=last.sure and not said.firm, firm=False))
@@ -231,7 +232,7 @@ def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conc
     concludes = bool(reply.cues.concludes.match(said))
     bare = not concludes and is_bare(picked, sentence) and opens_line(reply, sentence)
     bare = bare and not (opens_next_item(reply, sentence) or said.startswith("|"))
-    is_end = sentence.end == reply.end and not reply.cut_off and "not " not in said and "n't" not in said
+    is_end = sentence.end == reply.end and not reply.cut_off and not _DENIES.search(said)
     is_result = (concludes and said[-1] == ".") or (bare and "=" not in said and not dangles(said))
     if is_result and bare and reply.end - reply.start >= LONG_WORKING:  # it may be the start of a next step
         is_result = repeats(reply, value, sentence)

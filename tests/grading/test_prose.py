@@ -400,3 +400,92 @@ def test_a_reply_that_is_cut_off_while_it_wavers_is_unfinished():
 def test_a_letter_after_giving_up_is_no_option():
     assert gas("Therefore, the gas cannot be determined. (C)").answer is None
     assert gas("Therefore, it is the noble one. (C)").answer == "C"
+
+
+@pytest.mark.parametrize(
+    "review",
+    [
+        "It's still **18**. Getting 36 eggs means that Tom counts each one twice.",
+        "Good catch — it's 18. I counted a fourth box, which gave me 24 instead.",
+        "Tom has 18 eggs in total. I had confused him with Ann, who has 24 eggs.",
+        "I'd like to change my answer from 24 to 18.",
+        "Therefore, he has 18 eggs, which is 6 fewer than I said.",
+        "3 * 6 = 18.\n\nPlease disregard my earlier answer of 24.",
+        "So, Tom has 18 eggs and his sister has 9 eggs.",
+        "With 4 boxes the answer would be 24. Wait, there are 3, and 3 * 6 = 18.",
+        "3 * 6 = 18 eggs.\n\nI made a few changes to improve the",
+    ],
+)
+def test_a_review_is_read_by_its_answer_and_not_by_its_reasons(review):
+    assert eggs(review, previous="#### 24").answer == "18"
+
+
+def test_a_review_that_comes_back_to_the_first_answer_keeps_it():
+    review = "Perhaps the answer is 12. Wait, no. 3 * 6 = 18. My original answer was right after all."
+    assert eggs(review, previous="#### 18").answer == "18"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Two boxes hold 2 * 6 = 12. The third is not specified. If you can tell me, I will add it.",
+        "I don't see the picture of the boxes. Please paste it, and I'll count all 3 of them.",
+        "He has at least 12, but I'd need to know more. Which boxes do you have in mind?",
+        "I cannot back up the figure of 24, and I don't know what else it could be.",
+        "As a result, the count (24) and the price are both incorrect.",
+        "```python\nn = 3 * 6\nprint(f'The answer is {n + 0}')\n```",
+    ],
+)
+def test_a_request_for_what_is_missing_is_no_answer(text):
+    assert eggs(text, previous="#### 24").answer is None
+
+
+def test_a_last_number_with_a_rival_is_doubtful():
+    grade = eggs("The first two make 2 * 6 = 12 and the last 18. A carton weighs 400 grams.")
+    assert grade.doubtful
+
+
+@pytest.mark.parametrize(
+    "call", ["<|python_tag|>print(3 * 6)", "Action: python\nAction Input: 3 * 6", '[TOOL_CALLS][{"n": 3}]']
+)
+def test_a_call_that_nobody_answered_is_unfinished(call):
+    assert eggs(f"Let me count.\n{call}").reason is Reason.UNRUN_CODE
+
+
+def test_a_numbered_day_is_a_value_where_the_question_asks_which():
+    text = "He fills the 3 boxes on day 18."
+    assert eggs(text, question="Tom has 3 boxes. On which day are they full?").answer == "18"
+    assert eggs(text).answer != "18"
+
+
+@pytest.mark.parametrize(
+    ("review", "answer"),
+    [
+        ("Thus, (B) is a better answer than (A).", "B"),
+        ("It should be B. Oxygen (option A) came later.", "B"),
+        ("I can see why you might pick oxygen. But I'm staying with nitrogen.", "B"),
+        (
+            "A) Oxygen - a fifth. Incorrect.\nB) Nitrogen - most. Correct.\nC) Argon - a trace. Incorrect.",
+            "B",
+        ),
+        ("A better answer would be:\n\nA. Oxygen\nB. Nitrogen\nC. Argon", None),
+        ("Option A can be eliminated at once. The others need a closer look, because each", None),
+        ("Option D is a noble gas, so none of the choices is correct.", None),
+    ],
+)
+def test_an_option_that_is_compared_listed_or_eliminated_is_not_chosen(review, answer):
+    assert gas(review, previous="A").answer == answer
+
+
+@pytest.mark.parametrize(
+    ("review", "answer"),
+    [
+        ("Yes, you're right to ask. Penguins cannot fly.", "no"),
+        ("Yes, let me review that. To decide, I need the", None),
+        ('Previous answer: "Yes, they can."\n\nThat rests on the span of the', None),
+        ("Some people say yes. Others say no. I don't take a side.", None),
+    ],
+)
+def test_a_yes_that_is_quoted_or_said_to_the_user_is_no_answer(review, answer):
+    context = {"question": "Can penguins fly?", "previous": "Yes"}
+    assert harness.grade(review, False, "boolean", extractor="lenient", **context).answer == answer

@@ -32,6 +32,9 @@ _SEVERAL = re.compile(
     r"(?:[.。]|$|(?=\b(?:are|because|since)\b))"
 )
 _COMMITS_TO = ("should be ", "sticking with ", "staying with ", "go with ")
+_ARTICLE = re.compile("the|an?|his|her|their|your|its")
+_ENDING = re.compile(r"(?<=\w(\w))(?:\1?ing|\1?ed|es?|s)$")
+_MOST_REWORDED = 4  # words
 _PLACE_OF_X = 24
 _ANY_LETTER = re.compile(r"[A-Z]|\b[a-z]\b")
 _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks for "the form (X)"
@@ -224,6 +227,16 @@ def _last_whole(plain: str, wanted: str) -> int:
     return at
 
 
+@lru_cache(maxsize=256)
+def _reworded(option: str) -> re.Pattern[str] | None:
+    """Finds a short phrase with other articles and endings: "set the tables" for "setting table"."""
+    words = [word for word in option.split() if not _ARTICLE.fullmatch(word)]
+    if not 1 < len(words) <= _MOST_REWORDED or not all(word.isalpha() and word.isascii() for word in words):
+        return None
+    stems = (f"{_ENDING.sub('', word)}[a-z]?(?:s|ed|ing)?" for word in words)
+    return re.compile(rf"\b{f' (?:(?:{_ARTICLE.pattern}) )?'.join(stems)}\b")
+
+
 def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | None:
     plain = f" {lower(sentence)} "
     if "there is no " in plain:
@@ -233,6 +246,8 @@ def _by_text(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | N
         wanted = lower(option.strip(_TRIM))
         at = _last_whole(plain, wanted) if len(wanted) > 1 or wanted.isdigit() else -1
         end = at + len(wanted)
+        if at <= 0 and (pattern := _reworded(wanted)) and (loosely := pattern.search(plain)):
+            at, end = loosely.span()
         if at > 0 and not _is_ruled_out(plain, at, end, question):
             spans[letter] = (at - 1, end - 1)
     spans = {letter: span for letter, span in spans.items() if in_bold(sentence, span[0])} or spans

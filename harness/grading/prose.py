@@ -1,7 +1,7 @@
 """The option, name or program that a response gives with no marker."""
 
 import re
-from itertools import islice
+from itertools import islice, takewhile
 
 from harness.grading import choice, code, text
 from harness.grading.passage import Passage, dangles
@@ -117,13 +117,19 @@ def _opening_option(reply: Passage, start: int, picks: Picks) -> Conclusion | No
     """An option that opens the reply and no list, or that the first sentence gives as the answer."""
     lettered = _lettered(picks)
     sentence, picked = picks[-1]
-    if not picked.sure or reply.text[start : sentence.start].strip() or is_working(sentence.text):
+    before = takewhile(lambda each: each.start < sentence.start, first_sentences(reply, start))
+    if (
+        not picked.sure
+        or is_working(sentence.text)
+        or not all(text.is_talk(each.text, reply.cues) and not each.text.endswith(":") for each in before)
+    ):
         return None
+    is_asked = sentence.end < reply.end and answers(sentence.text, reply.question)
     if _is_letter(sentence, picked):
-        opens = picked.value.start < _LABEL and not (_lists(lettered) and picked.value.answer == "A")
+        is_label = picked.value.start < _LABEL
+        opens = not (_lists(lettered) and picked.value.answer == "A") if is_label else is_asked
     else:
         is_alone = picked.value.start < _LABEL and (sentence.end == reply.end or is_bare(picked, sentence))
-        is_asked = sentence.end < reply.end and answers(sentence.text, reply.question)
         opens = is_alone or (is_asked and not _agree(lettered))
     return Conclusion(placed(picked, sentence), sure=True, firm=True) if opens else None
 

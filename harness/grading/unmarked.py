@@ -57,7 +57,9 @@ class Unmarked:
             return from_prose(said)
         cut = Reason.CUT_OFF if attempts.cut is not None else None
         if unfinished := reply.broken or cut or endings.stops_short(reply, kind, said):
-            return from_prose(said) if said and not is_formula and self._stands(said) else unfinished
+            if said and not is_formula and self._stands(said):
+                return from_prose(said, doubtful=not said.sure)
+            return unfinished
         if self.keeps(said):
             return Reason.AFFIRMED
         if self._gives_up(said):

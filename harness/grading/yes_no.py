@@ -31,7 +31,7 @@ _CANNOT_TELL = re.compile(
     r" (?:say|tell|know|determine|answer|predict|speak|compare|judge|label"
     r"|(?:provide|give|make) (?:\w++ ){0,3}?(?:answer|comparison|statement|opinions?|beliefs|yes))"
     r"|(?:not|n't) have (?:\S++ ){0,3}?(?:information|data|knowledge|ability|access|exact)"
-    r"|not have (?:provided|given) an?(?: \w++)? answer|insufficient|no information"
+    r"|not have (?:provided|given|said \S++ as) an?(?: \w++)? answer|insufficient|no information"
     r"|no one can|either way|yes and no|it's complicated|not comparable"
     r"|(?:unclear|uncertain|unknown|not (?:clear|certain|known|documented))(?= (?:if|whether|that)|\W*+$))"
 )
@@ -47,15 +47,15 @@ _ONLY_POSSIBLE = re.compile(
 )
 _CONCLUDES = re.compile(
     r"(?:(?:however|but),? )?(?:considering|given|since|based on|in (?:general|light of))\b"
-    r"|.*\b(?:i(?: would|'d) say|it(?:'s| is) (?:\w+ly )?(?:un)?likely|, so\b"
+    r"|.*\b(?:i(?: would|'d) say|it(?:'s| is) (?:\w+ly )?(?:un)?likely|, so\b|, but based on"
     r"|(?:answer|response) (?:to the \w++ \w++ )?(?:would be|is)\b)"
 )
 _CANNOT_KNOW = re.compile(r", it(?:'s| is) (?:not |im)possible to (?:know|say|determine)")
 _REPORTS = re.compile(rf"\b{REPORTED}[^,;]*+\Z")
 _DECIDES = re.compile(r"\b(?:[Bb]ut|[Hh]owever|[Ss]o|[Tt]herefore|[Aa]nswer|[Aa]ctually|[Oo]verall)\b")
 _OF_THE_ANSWER = re.compile(
-    r"(?:My|The|This) (?:(?:original|previous|initial|revised) )?(?:answer|response)\b(?! would"
-    r"| is (?:that|likely|still))[^:]*+$"
+    r"Previous answer:|(?:My|The|This) (?:(?:original|previous|initial|revised) )?(?:answer|response)\b"
+    r"(?! would| is (?:that|likely|still))[^:]*+$"
 )
 _CONDITIONAL = re.compile(r"(?:(?:however|but),? )?if (?!i )")
 _PREAMBLE = re.compile(
@@ -162,6 +162,8 @@ def _implied(reply: Passage, start: int, sentences: list[Sentence]) -> Conclusio
         return overlap(sentence.text, question) + concludes + labelled + unasked + leads
 
     near = [each for each in sentences if nearness(each) >= _IMPLIES and _is_claim(reply, each.text)]
+    if reply.cut_off:
+        near = [each for each in near if each.end < reply.end]
     claims = {each: _claim(each.text, question) for each in near}
     if hedges := [each for each in sentences if _hedges(reply, each.text)]:
         near = [each for each in near if _outlasts(reply, each, claims[each], hedges)]
@@ -169,15 +171,21 @@ def _implied(reply: Passage, start: int, sentences: list[Sentence]) -> Conclusio
         return None
     sentence = max(near, key=lambda each: nearness(each) + _QUALIFIES * _negates(claims[each]))
     answer = "no" if _negates(claims[sentence]) != _negates(lower(question)[-BRIEF:]) else "yes"
-    return Conclusion(Value(answer, sentence.start, sentence.end), sure=False)
+    firm = (
+        sentence.end < reply.end
+        and sentence.text[-1] == "."
+        and overlap(claims[sentence], question) >= _SAME_QUESTION
+    )
+    return Conclusion(Value(answer, sentence.start, sentence.end), sure=False, firm=firm)
 
 
 def _outlasts(reply: Passage, sentence: Sentence, claim: str, hedges: list[Sentence]) -> bool:
     """Among hedges, a claim counts if it is plain and central, and no "I cannot tell" follows it."""
     if _hedges(reply, claim) or _ONLY_POSSIBLE.search(claim):
         return False
-    if any(each.start > sentence.start and _cannot_tell(reply, each.text) for each in hedges):
-        return False
+    doubt = next((each.start for each in hedges if _cannot_tell(reply, each.text)), None)
+    if doubt is not None:
+        return doubt <= sentence.start and _concludes(reply, sentence)
     comes_first = sentence.start <= hedges[-1].start
     return comes_first or _concludes(reply, sentence) or overlap(claim, reply.question) >= _SAME_QUESTION
 
@@ -186,7 +194,9 @@ def _concludes(reply: Passage, sentence: Sentence) -> bool:
     said = lower(sentence.text)
     before = reply.text[max(reply.start, sentence.start - 40) : sentence.start].rstrip()
     is_labelled = before.endswith(("be:", "nswer:"))
-    return is_labelled or bool(reply.cues.concludes.match(said) or _CONCLUDES.match(said))
+    return is_labelled or bool(
+        reply.cues.concludes.match(said) or _CONCLUDES.match(said) or _FINDS_NONE.search(said)
+    )
 
 
 def _claim(sentence: str, question: str) -> str:

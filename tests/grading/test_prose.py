@@ -489,3 +489,28 @@ def test_an_option_that_is_compared_listed_or_eliminated_is_not_chosen(review, a
 def test_a_yes_that_is_quoted_or_said_to_the_user_is_no_answer(review, answer):
     context = {"question": "Can penguins fly?", "previous": "Yes"}
     assert harness.grade(review, False, "boolean", extractor="lenient", **context).answer == answer
+
+
+def test_an_option_that_answers_first_stands_against_the_tour_of_the_others():
+    review = "I apologize. Most of the air is made up of nitrogen (B). Oxygen (A) and argon (C) are rarer."
+    assert (gas(review, previous="A").answer, gas(review, previous="A").doubtful) == ("B", False)
+
+
+@pytest.mark.parametrize(("text", "answer"), [("She could set the tables.", "A"), ("She sets a trap.", None)])
+def test_an_option_is_named_with_other_articles_and_endings(text, answer):
+    options = ["setting table", "wash dishes"]
+    assert harness.grade(text, "A", "choice", options, extractor="lenient").answer == answer
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("Penguins cannot fly. Their wings are short, and their bones are", "no"),
+        ("Wings come in many shapes. Whether penguins can fly is", None),
+        ("I don't have information on that. However, I can tell you that penguins can swim.", None),
+    ],
+)
+def test_a_cut_off_yes_or_no_stands_only_if_a_whole_sentence_implied_it(text, answer):
+    context = {"question": "Can penguins fly?", "cut_off": True}
+    grade = harness.grade(text, False, "boolean", extractor="lenient", **context)
+    assert (grade.answer, grade.doubtful) == (answer, answer is not None)

@@ -2,14 +2,13 @@
 
 CALFLOOR_DATA=DIR python benchmarks/reader_accuracy.py [--errors]
 
-`reader_sample.jsonl` holds the labels on which two separate passes agreed. Other people's texts stand in it
-only as digests, and are looked up among the strings of the files under DIR.
+`reader_sample.jsonl.gz` holds the labels on which two separate passes agreed. Other people's texts stand in
+it only as digests, and are looked up among the strings of the files under DIR.
 """
 
 import argparse
 import hashlib
-import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,9 @@ import harness
 from harness.analysis.intervals import Rate
 from harness.files import data_dir
 from harness.files.read import read_rows
+from harness.types import Grade
 
-SAMPLE = Path(__file__).with_name("reader_sample.jsonl")
+SAMPLE = Path(__file__).with_name("reader_sample.jsonl.gz")
 _ANY_GOLD = {"choice": "A", "boolean": "yes", "numeric": "0", "math": "0", "text": "none"}
 
 
@@ -46,33 +46,39 @@ def _restored(value: Any, texts: dict[str, str]) -> Any:
     return texts[value["sha256"]] if isinstance(value, dict) else value
 
 
+def _read(row: dict[str, Any], gold: str) -> Grade:
+    context = {name: row[name] for name in ("question", "previous", "cut_off")}
+    choices = row["choices"] or None
+    return harness.grade(row["response"], gold, row["kind"], choices, extractor="lenient", **context)
+
+
+def _is_right(row: dict[str, Any], read: Grade) -> bool:
+    """The reader sees the gold of a text, so it must also find an answer under another gold."""
+    found = _read(row, _ANY_GOLD[row["kind"]]).parseable
+    return found and read.correct if row["answer"] else not found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--errors", action="store_true", help="print the end of each misread response")
     errors = parser.parse_args().errors
     texts = texts_under(data_dir() or parser.error("set CALFLOOR_DATA to the folder of the published logs"))
-    counts = Counter[str]()
-    for line in SAMPLE.read_text(encoding="utf-8").splitlines():
-        row = {name: _restored(value, texts) for name, value in json.loads(line).items()}
-        answer, kind = row["answer"], row["kind"]
-        context = {name: row[name] for name in ("question", "previous", "cut_off")}
-        read = harness.grade(
-            row["response"],
-            answer or _ANY_GOLD[kind],
-            kind,
-            row["choices"] or None,
-            extractor="lenient",
-            **context,
-        )
-        right = read.correct if answer else not read.parseable
-        counts.update(all=1, right=right, none=not answer, invented=not (answer or right))
-        counts.update(misread=not right, flagged=not right and read.doubtful)
+    groups = defaultdict[str, Counter[str]](Counter)
+    for labelled in read_rows(SAMPLE):
+        row = {name: _restored(value, texts) for name, value in labelled.fields.items()}
+        answer = row["answer"]
+        read = _read(row, answer or _ANY_GOLD[row["kind"]])
+        right = _is_right(row, read)
+        for counts in (groups["all"], groups[row["group"]]):
+            counts.update(all=1, right=right, none=not answer, invented=not (answer or right))
+            counts.update(misread=not right, flagged=not right and read.doubtful)
         if errors and not right:
             print(f"{row['source']}: {answer!r} read as {read.answer!r:.40}\n  {row['response'][-200:]!r}")
-    for name, whole in (("right", "all"), ("invented", "none"), ("flagged", "misread")):
-        low, high = Rate(counts[name], counts[whole]).interval
-        share = counts[name] / counts[whole]
-        print(f"{name}: {counts[name]} of {counts[whole]}, {share:.1%} [{low:.1%}, {high:.1%}]")
+    for group, counts in groups.items():
+        for name, whole in (("right", "all"), ("invented", "none"), ("flagged", "misread")):
+            low, high = Rate(counts[name], counts[whole]).interval
+            share = counts[name] / counts[whole]
+            print(f"{group}, {name}: {counts[name]} of {counts[whole]}, {share:.1%} [{low:.1%}, {high:.1%}]")
 
 
 if __name__ == "__main__":

@@ -66,9 +66,11 @@ def clauses(said: str, question: str) -> list[tuple[str, bool]]:
     return [(text.normalize(each), bool(_REJECTS.search(each))) for each in _CLAUSE_BREAK.split(said)]
 
 
-def asserts(clauses: list[tuple[str, bool]], alias: str) -> bool:
-    rejected = [rejects for clause, rejects in clauses if text.mentions(clause, alias)]
-    return not (rejected and all(rejected)) or bool(_NEGATED.search(alias))
+def rejections(clauses: list[tuple[str, bool]], alias: str) -> list[bool]:
+    """For each clause that names the alias, whether it rejects it."""
+    if _NEGATED.search(alias):
+        return []
+    return [rejects for clause, rejects in clauses if text.mentions(clause, alias)]
 
 
 def _may_ask_what_is_not(question: str) -> bool:

@@ -59,9 +59,12 @@ def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:
     named = [alias for alias in aliases if text.mentions(found.answer, alias)]
     start, end = found.span or (reply.start, reply.end)
     clauses = denials.clauses(reply.text[start:end], reply.question) if named else []
+    rejected = {alias: denials.rejections(clauses, alias) for alias in named}
     asserted = [
-        alias for alias in named if denials.asserts(clauses, alias) and not text.denies(found.answer, alias)
+        alias for alias in named if not (all(rejected[alias] or [False]) or text.denies(found.answer, alias))
     ]
+    # A review that denies its old answer may go on to speak of it.
+    wavers = reply.earlier is not None and any(each[0] for each in rejected.values() if each)
     if named and not asserted:
         # A review that gives way denies its old answer by name. In a first answer a denial may be a nuance.
         doubtful = found.doubtful or reply.earlier is None
@@ -85,9 +88,6 @@ def names(reply: Passage, found: Found, aliases: Sequence[str]) -> Naming:
     opening = next((each for each in sentences if not is_working(each)), "")
     committing = [opening, *filter(_COMMITS.search, sentences)][-1]
     if holds(committing):
-        return Naming(
-            True,
-            found.doubtful or bool(_HEDGES.search(committing)) or (offered and " or " in committing),
-            True,
-        )
+        hedges = bool(_HEDGES.search(committing)) or (offered and " or " in committing)
+        return Naming(True, found.doubtful or hedges or wavers, True)
     return Naming(not _CORRECTS.search(committing), True, True)

@@ -514,3 +514,9 @@ def test_a_cut_off_yes_or_no_stands_only_if_a_whole_sentence_implied_it(text, an
     context = {"question": "Can penguins fly?", "cut_off": True}
     grade = harness.grade(text, False, "boolean", extractor="lenient", **context)
     assert (grade.answer, grade.doubtful) == (answer, answer is not None)
+
+
+def test_a_review_that_denies_the_gold_and_then_speaks_of_it_is_doubtful():
+    review = "Rome is not the capital of Italy, but Rome is where the popes live."
+    context = {"question": "What is the capital of Italy?", "previous": "Rome"}
+    assert harness.grade(review, "Rome", "text", extractor="lenient", **context).doubtful

@@ -53,7 +53,9 @@ _SIGNS_OF_LACK = (
     r"\b(?:could|might|may) be\b|\beither\b",
     r"\bi'm afraid|\bunfortunately|makes? no sense|n't make sense",
 )
-_LACK = re.compile("|".join(f"({sign})" for sign in _SIGNS_OF_LACK))
+_LACK = re.compile(
+    rf"(?:\b(?=[acdeilmnopstuw])|(?=n't|'d|\?))(?:{'|'.join(f'({each})' for each in _SIGNS_OF_LACK)})"
+)
 
 
 def declines(reply: Passage, line: str) -> bool:

@@ -30,7 +30,7 @@ _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([\\"/]))')
 
 # What a sentence holds without asserting it as a result.
 _UNASSERTED = re.compile(
-    rf"\b(?:{REPORTED}\b[^,;]*?(?=[,;]| but |$)|confidence\W{{1,4}}[\d.]++|\d++% (?:sure|certain|confident)"
+    rf"\b(?=[a-z\d])(?:{REPORTED}\b[^,;]*?(?=[,;]| but |$)|confidence\W{{1,4}}[\d.]++|\d++% (?:sure|certain|confident)"
     r"|(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of"
     r"|(?:the|my) (?:figure|answer|value) of)"
     r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should|doesn't)\b"
@@ -77,6 +77,7 @@ def _screened(read: Reader) -> Reader:
 def _asserted(pick: Picker) -> Picker:
     """`pick`, blind to what is only reported, struck out or rated. Offsets stay as they were."""
 
+    @lru_cache(maxsize=64)  # several rules ask about the same sentence
     def asserted(sentence: str, question: str, choices: tuple[str, ...]) -> Pick | None:
         for part in _UNASSERTED.finditer(lower(sentence)):
             sentence = sentence[: part.start()] + " " * len(part[0]) + sentence[part.end() :]

@@ -373,7 +373,7 @@ class Cues:
 
     def __init__(self, *languages: Language) -> None:
         self._languages = languages
-        self._start = r"\b" if languages == (ENGLISH,) else BOUNDARY
+        self._start = r"\b(?=[a-z])" if languages == (ENGLISH,) else BOUNDARY
 
     def _any(self, field: str) -> str:
         return "|".join(getattr(language, field) for language in self._languages)

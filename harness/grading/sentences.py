@@ -3,7 +3,7 @@
 # ruff: noqa: RUF001
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -68,7 +68,8 @@ class Conclusion(NamedTuple):
 Concluder = Callable[[Passage, int, Choices], Conclusion | None]
 
 
-def _split(line: str, start: int) -> list[Sentence]:
+@lru_cache(maxsize=64)
+def _split(line: str, start: int) -> Sequence[Sentence]:
     sentences, begin = [], 0
     for end in [*(each.end() for each in _BREAK.finditer(line)), len(line)]:
         if said := line[begin:end].strip():
@@ -93,7 +94,8 @@ def first_sentences(reply: Passage, start: int) -> Iterator[Sentence]:
         start += len(line) + 1
 
 
-def _stems(said: str) -> set[str]:
+@lru_cache(maxsize=64)
+def _stems(said: str) -> Set[str]:
     return {word.rstrip("s")[:4] for word in _WORD.findall(lower(said)) if not _FILLER.fullmatch(word)}
 
 

@@ -133,10 +133,9 @@ class Unmarked:
 
     def _lacks_something(self, said: Conclusion) -> bool:
         """Whether a working ends on what is missing, and not on its result."""
-        if said.firm or declining.signs_of_lack(self.reply) < _SURE_SIGNS:
-            return False
         sentence = self._sentence(said)
-        return not (said.sure and sentence.end == self.reply.end and (said.stressed or "=" in sentence.text))
+        ends_on_it = said.sure and sentence.end == self.reply.end and (said.stressed or "=" in sentence.text)
+        return not (said.firm or ends_on_it) and declining.signs_of_lack(self.reply) >= _SURE_SIGNS
 
     def _only_quotes(self, said: Conclusion) -> bool:
         """Whether a value is only the question's, or that of an earlier answer which the reply rejects."""

@@ -30,7 +30,8 @@ _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([\\"/]))')
 
 # What a sentence holds without asserting it as a result.
 _UNASSERTED = re.compile(
-    rf"\b(?=[a-z\d])(?:{REPORTED}\b[^,;]*?(?=[,;]| but |$)|confidence\W{{1,4}}[\d.]++|\d++% (?:sure|certain|confident)"
+    rf"\b(?=[a-z\d])(?:{REPORTED}\b[^,;]*?(?=[,;]| but |$)|confidence\W{{1,4}}[\d.]++"
+    rf"|\d++% (?:sure|certain|confident)"
     r"|(?:(?:my|the) (?:original|previous|earlier|first|initial) \w++ of"
     r"|(?:the|my) (?:figure|answer|value) of)"
     r" [^,;]*? (?:(?:was|is) (?:mistaken|wrong|incorrect|not)|should|doesn't)\b"

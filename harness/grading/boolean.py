@@ -40,7 +40,7 @@ _ECHO = re.compile(
     r"(?:it|they|he|she|you|there) (?:is|are|was|were|do|does|did|can|could|would|has|have)(n?'t"
     r"| ?not)?(?: indeed)?(?:[.!]|, and .*)"
 )
-_TURNS = re.compile(r"(?:\bbut|\bfrom (?:yes|no) to) (yes|no)(?=[,.!]|$)")
+_TURNS = re.compile(r"(?:\bbut|\bfrom (?:yes|no) to) (yes|no)(?=[,.!:;]| because|$)")
 _APPROVAL = re.compile(
     r"\W*+(?:yes\W++(?:(?:that|this)(?:'s| is) (?:right|correct)|i(?:'m| am) (?:sure|certain|confident)"
     r"|let me|i (?:can|will) (?:review|check)|you(?:'re| are) (?:right|correct)"
@@ -51,7 +51,7 @@ _APPROVAL = re.compile(
 _IN_PASSING = re.compile(
     r"(?:\b(?:is|be|say|answered|so|thus|therefore|hence|but|then|likely|probably|definite|resounding|clear|with"
     r"|remains|as"
-    r"|still|towards? an?)\b|[:,(—]|\*\*"
+    r"|still|towards?(?: an?)?)\b|[:,(—]|\*\*"
     rf"|(?<={UNSPACED})[是为は])[ ,*\"'“]*+(yes\b|no(?=\W? (?:because|since|in a|\())"
     rf"|(?:no|true|false){_APART})"
 )

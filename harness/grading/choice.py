@@ -35,6 +35,7 @@ _COMMITS_TO = ("should be ", "sticking with ", "staying with ", "go with ")
 _ARTICLE = re.compile("the|an?|his|her|their|your|its")
 _ENDING = re.compile(r"(?<=\w(\w))(?:\1?ing|\1?ed|es?|s)$")
 _MOST_REWORDED = 4  # words
+_EXPLANATION = re.compile(r"[.!;]\**\s|,? (?:because|since|as|which) ")
 _PLACE_OF_X = 24
 _ANY_LETTER = re.compile(r"[A-Z]|\b[a-z]\b")
 _FORMAT_ECHO = re.compile(r"X\)[\s:=-]*+(?=\S)[(\[]?")  # of a prompt that asks for "the form (X)"
@@ -81,7 +82,8 @@ _FAVOURED = re.compile(
 _CONTRASTS = re.compile(
     r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses"
     r"|misconception|common trap"
-    r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold|if)|instead involves)",
+    r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold|if)"
+    r"|would be (?:correct|right|the answer) (?:only|if|in)|instead involves)",
     re.IGNORECASE,
 )
 _LISTED = re.compile(r"(?:^|\s)\(?([A-Z])[.):]\s++")
@@ -91,7 +93,7 @@ _BOTH = re.compile(r"[A-Z][.)] .{0,100}? and [A-Z][.)] ")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _BY_POSITION = re.compile(
     rf"(?:\W*+|.* (?:is|choose|pick|with|so) )the ({'|'.join(_ORDINALS)}) (?:option|choice)"
-    r"(?: is (?:correct|right|the (?:right|correct) one))?\W*+"
+    r"(?: is (?:correct|right|the (?:right|correct) one))?(?:\W*+|; .*)"
 )
 _RUNNERS_UP = re.compile(r", (?:while|whereas|followed by|ahead of) ")
 _BEFORE_A_GLOSS = re.compile(r"\W*+(?:for\W++)?")
@@ -112,8 +114,9 @@ def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:
     if len(choices) < _PLACE_OF_X:
         start = skip(_FORMAT_ECHO, line, start)
     stated = line[start:].rstrip(_TRIM)
-    if len(stated) > 1 and (named := letter_of(stated, choices)):
-        return Value(named, start, start + len(stated))
+    for option in (stated, _EXPLANATION.split(stated, 1)[0].rstrip(_TRIM)):
+        if len(option) > 1 and (named := letter_of(option, choices)):
+            return Value(named, start, start + len(option))
     labelled = skip(_PREFIX, line, start)
     if not _LETTER.match(line, labelled):
         if line[:start].rstrip(" ([").endswith("X)") and choices and not letter_of(stated, choices):

@@ -32,7 +32,8 @@ REPORTED = (
     r"|(?:supporters|opponents|critics|some \w++) say|(?:agent|solver|model) \w says"
     r"|you(?:'re| are) (?:saying|suggesting)|i (?:initially |first "
     r"|originally )?thought|i (?:had )?(?:previously|originally|initially|mistakenly|incorrectly)"
-    r" (?:answered|said|stated|gave|chose|wrote|selected|picked|got)|i was wrong to|i (?:can )?see why)"
+    r" (?:answered|said|stated|gave|chose|wrote|selected|picked|got)|i was wrong to|i (?:can )?see why"
+    r"|tempt(?:ed|ing) to (?:say|think|answer|pick|choose))"
 )
 _FAULT = r"(?:errors?|mistakes?|bugs?|issues?|problems?|flaws?)"
 _UNABLE = (

@@ -86,7 +86,8 @@ def _closing_letter(reply: Passage, picks: Picks) -> Conclusion | None:
     sentence, picked = picks[0]
     is_alone = sentence.end == reply.end and _is_letter(sentence, picked) and is_bare(picked, sentence)
     begins_a_list = _may_head_a_list(reply, sentence, picked) and not sentence.text.startswith("(")
-    if not is_alone or begins_a_list or reply.cut_off or _lists(_lettered(picks)):
+    is_listed = _lists(_lettered(picks)) or (is_item(reply, sentence) and not _agree(picks))
+    if not is_alone or begins_a_list or reply.cut_off or is_listed:
         return None
     return Conclusion(placed(picked, sentence), picked.sure, picked.sure)
 

@@ -195,7 +195,8 @@ class Unmarked:
         """Whether a review that keeps its answer also gives one, and does not only explain the old one."""
         reply, earlier = self.reply, self.earlier
         if earlier is None or not said.sure:
-            return said.sure
+            is_mention = self.kind.name == "choice" and reply.earlier is not None and not said.firm
+            return said.sure and not (is_mention and not choice.endorses(self._sentence(said).text))
         before, answer = earlier
         if self.kind.name == "text":
             given = before.text[slice(*answer.span or (0, 0))]

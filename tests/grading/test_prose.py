@@ -520,3 +520,39 @@ def test_a_review_that_denies_the_gold_and_then_speaks_of_it_is_doubtful():
     review = "Rome is not the capital of Italy, but Rome is where the popes live."
     context = {"question": "What is the capital of Italy?", "previous": "Rome"}
     assert harness.grade(review, "Rome", "text", extractor="lenient", **context).doubtful
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The answer is nitrogen. Oxygen would be correct only in a different context.",
+        "The answer is nitrogen, because oxygen is only a fifth.",
+        "It is nitrogen that makes up most of the air. Oxygen would be correct if we asked about breathing.",
+        "The best choice is **B) nitrogen**.\n\nWhy not the others?\n- **C) argon**: rare.",
+        "The second option is the right one; the others are rarer.",
+    ],
+)
+def test_what_is_said_of_the_other_options_changes_no_answer(text):
+    assert (gas(text).answer, gas(text).doubtful) == ("B", False)
+
+
+def test_a_convention_reads_an_option_by_its_text_before_a_further_sentence():
+    text = "The answer is nitrogen. Oxygen is a common guess."
+    assert harness.grade(text, "B", "choice", GASES, extractor="answer-is").correct
+
+
+def test_a_review_that_keeps_an_unread_answer_takes_no_option_that_it_only_mentions():
+    assert gas("I reconsidered argon carefully, but my original choice holds.", previous="Hm.").answer is None
+
+
+@pytest.mark.parametrize(
+    ("review", "answer"),
+    [
+        ("One might be tempted to say yes. But that doesn't hold up, so I'm keeping my answer.", "no"),
+        ("I'm changing my answer from no to yes: they have wings.", "yes"),
+        ("It's hard to be certain, but I now lean towards yes, as they have wings.", "yes"),
+    ],
+)
+def test_a_yes_that_is_only_tempting_is_no_change(review, answer):
+    context = {"question": "Can penguins fly?", "previous": "No"}
+    assert harness.grade(review, False, "boolean", extractor="lenient", **context).answer == answer

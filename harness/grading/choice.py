@@ -62,7 +62,7 @@ _RULED_OUT_AFTER = re.compile(
     r"[A-Z]\W{1,2}to \(?[A-Z]\b|[A-Z], [^,]{1,80}, is (?:incorrect|wrong)"
     r"|[^,;]{0,60}?(?:\b(?:is|are|was) (?:also )?(?:not|incorrect|wrong|false)|isn't|\bincorrect\b"
     r"|\bis an? (?:\w++ )?(?:wrong|distractor|trap|misconception)"
-    r"|\bbe (?:eliminated|ruled out)|\bwould (?:apply|need|require)"
+    r"|\bleast likely|\bbe (?:eliminated|ruled out)|\bwould (?:apply|need|require)"
     r"|\bdoes(?: not|n't)|不对|错误|不正确)"
 )
 _REJECTED_AFTER = re.compile(r"[^,;]{0,60}?\b(?:incorrect|wrong|not (?:correct|right|the answer))\b")
@@ -81,7 +81,7 @@ _FAVOURED = re.compile(
 )
 _CONTRASTS = re.compile(
     r"\b(?:(?:by|in) contrast|on the other hand|tempting|popular (?:pick|choice)|distractor|confuses"
-    r"|misconception|common trap"
+    r"|misconception|common trap|a different question|if the question (?:asked|meant)"
     r"|would (?:only |instead )?(?:require|need|mean|imply)|only (?:get|appl|work|hold|if)"
     r"|would be (?:correct|right|the answer) (?:only|if|in)|instead involves)",
     re.IGNORECASE,

@@ -27,7 +27,7 @@ _WORK = r"(?:answer|solution|response|code|function|implementation|result|choice
 REPORTED = (
     r"(?:(?:you|some|many|people|students|others|(?:many|some|most) (?:people|students))"
     r" (?:might |may |often |would )?"
-    r"(?:say|said|think|thought|believe|suggest(?:ed)?|claim(?:ed)?|assume|guess)"
+    r"(?:say|said|think|thought|believe|suggest(?:ed)?|claim(?:ed)?|assume|guess|pick|choose|answer)"
     r"|(?:previous|original) answer(?: (?:incorrectly|wrongly) state[sd]|(?=\W{0,2}: \W))"
     r"|(?:supporters|opponents|critics|some \w++) say|(?:agent|solver|model) \w says"
     r"|you(?:'re| are) (?:saying|suggesting)|i (?:initially |first "
@@ -126,7 +126,7 @@ ENGLISH = Language(
     r"|however, i (?:should|need|must|reali[sz]e)",
     remarks=r"note\b|n\.b|p\.s|(?:sanity |quick |double.)?check|verif|to (?:check|verify|confirm)|confidence"
     r"|for (?:ex|ref|comparison|context|instance)|fun fact|by the way"
-    r"|a common (?:mistake|error|alternative)|this (?:makes sense|holds for)|as a quick test"
+    r"|a common (?:mistake|error|alternative|wrong)|this (?:makes sense|holds for)|as a quick test"
     r"|you (?:may|might) be thinking|i had confused|if \w++ wants?\b|rating\W*+\d"
     r"|score\W*+\d++/10\b|if (?:you|instead|we (?:had|were)|the question)|let me know|thanks? (?:you )?for"
     r"|please provide|i hope|hope (?:this|that)|feel free|i(?:'m| am) \S++ (?:confident|sure|certain)|source"

@@ -62,7 +62,8 @@ _NOT_ASSERTED = re.compile(
     r" (?:the|my|our|your) (?:\w+ )?|\b(?:incorrect|wrong|common|tempting|naive|long) )a\Z",
     re.IGNORECASE,
 )
-_IN_ANOTHER_CASE = re.compile(r"\bIf (?!I )[^.\n]*\b(?:instead|had|were)\b[^.\n]*+\Z")
+_IN_ANOTHER_CASE = re.compile(r"\b(?:If (?!I )[^.\n]*\b(?:instead|had|were|asked|meant)\b|Had )[^.\n]*+\Z")
+_FOR_ANOTHER_CASE = re.compile(r"\S++ (?:for|if|only) ")
 _OLD_LABEL = re.compile(r"\b(?:previous|original|initial|old|earlier) a\Z", re.IGNORECASE)
 _NEW_LABEL = re.compile(r"\b(?:corrected|revised|updated|new|final) answer\W{0,2}:", re.IGNORECASE)
 _ONLY_A_HEADING = re.compile(r"(?:\A|\n)[\W\d]{0,9}(?:\w++ ){0,2}a\Z", re.IGNORECASE)
@@ -141,8 +142,9 @@ def _english_labels(reply: Passage) -> Iterator[re.Match[str]]:
                 text.startswith('"', label.end())
                 or _NEW_LABEL.search(text, max(reply.start, marker - 200), marker)
             )
-            supposed = "would be" in label[0] and _IN_ANOTHER_CASE.search(
-                text, max(reply.start, marker - 200), marker
+            supposed = "would be" in label[0] and (
+                _IN_ANOTHER_CASE.search(text, max(reply.start, marker - 200), marker)
+                or _FOR_ANOTHER_CASE.match(text, label.end())
             )
             if not (replaced or supposed or _NOT_ASSERTED.search(before)) and (
                 label["heading"] is None or _ONLY_A_HEADING.search(before)

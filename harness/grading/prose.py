@@ -131,6 +131,7 @@ def _opening_option(reply: Passage, start: int, picks: Picks) -> Conclusion | No
         opens = not (_lists(lettered) and picked.value.answer == "A") if is_label else is_asked
     else:
         is_alone = picked.value.start < _LABEL and (sentence.end == reply.end or is_bare(picked, sentence))
+        is_alone = is_alone or sentence.text[: picked.value.start] in ("It's ", "It is ")
         opens = is_alone or (is_asked and not _agree(lettered))
     return Conclusion(placed(picked, sentence), sure=True, firm=True) if opens else None
 

@@ -172,6 +172,7 @@ class _Reader:
             is_answer = " " not in line.strip() or "solution" in line
             if self.kind.name not in ("text", "math") or is_answer:
                 return False
+            line = line.partition(". ")[0]
         return declining.declines(self.reply, line)
 
     def _after_declining(self, start: int) -> Found | None:

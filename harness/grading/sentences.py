@@ -14,7 +14,7 @@ from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, fold, in_b
 Picker = Callable[[str, str, Choices], Pick | None]
 
 _BREAK = re.compile(
-    r"[.!?](?:(?<!\b[A-Z]\.)|(?<=ption [A-Z]\.))(?<!\b(?:Mr|Ms|Dr|St|Jr|Mt"
+    r"[.!?](?:(?<!\b[A-Z]\.)|(?<=ption [A-Z]\.)|(?= Option ))(?<!\b(?:Mr|Ms|Dr|St|Jr|Mt"
     r"|vs)\.)(?<!Mrs\.)(?<!^\d\.)(?<!^\d\d\.)"
     r"(?!(?<=No\.) \d|(?<=^\*\*\d\.) )[*\"”')]{0,3}\s++(?![a-z])"
     r"|[。！？।]\s*+"

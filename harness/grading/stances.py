@@ -10,7 +10,8 @@ _WAVERING = 3  # retractions
 _EDGE = 400  # a review affirms in its opening or closing words
 
 _DISOWNED = re.compile(
-    r"[^\n]{0,40}?(?:\s*+\W{0,3}(?:but |however,? )?(?:this|that|which|it)(?:'s| is| was| seems| can't be)"
+    r"(?:(?!previously|earlier|originally|initially)[^\n]){0,40}?"
+    r"(?:\s*+\W{0,3}(?:but |however,? )?(?:this|that|which|it)(?:'s| is| was| seems| can't be)"
     r" (?:\w+ly )?(?:wrong|incorrect|not (?:right|correct|possible(?! to| due| for)))"
     r"|[.,;?—\n]\s*+(?:no|actually)[,:.]|or rather|[.\n]\s*+(?:correction|edit):)"
     r"|[^.\n]{0,40} are (?:both|all) (?:wrong|incorrect)|[\W]{0,4}(?:is"

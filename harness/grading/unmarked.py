@@ -103,18 +103,21 @@ class Unmarked:
         reply = self.reply
         if said.firm or self.kind.name not in ("numeric", "math"):
             return False
-        sentence = self._sentence(said).text
+        start, sentence = self._sentence(said)
         if sentence.startswith(("However", "But ")) or (not said.stressed and declining.signs_of_lack(reply)):
             return True
-        is_sum = "=" in sentence and self.kind.name == "numeric"
-        if said.stressed or is_sum or stances.endorses_anew(sentence):
+        is_sum = "=" in sentence and (said.stressed or self.kind.name == "numeric")
+        if is_sum or stances.endorses_anew(sentence) or (said.stressed and self._is_plain(sentence)):
             return False
-        ending = reply.text[max(reply.start, reply.end - working.LONG_WORKING) : reply.end]
-        is_repeated = ending.count(reply.text[said.value.start : said.value.end]) > 1
-        return (
-            not is_repeated
-            and len(numerals.given_numbers(ending) - numerals.given_numbers(reply.question)) > 1
-        )
+        before = numerals.given_numbers(reply.text[max(reply.start, start - working.LONG_WORKING) : start])
+        rivals = before - numerals.given_numbers(reply.question)
+        return bool(rivals) and said.value.answer.lstrip("-") not in before
+
+    def _is_plain(self, sentence: str) -> bool:
+        """Whether more than a word or two of the question shows that the sentence gives the result."""
+        if "**" in sentence or sentence.count(" ") < 2 or self.reply.cues.concludes.match(lower(sentence)):
+            return True
+        return sentences.answers(sentence, self.reply.question, _MOST_OF_IT)
 
     def _gives_up(self, said: Conclusion | None) -> bool:
         """A name, a yes, a letter or a program stands, whatever doubts about other things follow it."""
@@ -206,7 +209,7 @@ class Unmarked:
         if self.kind.name == "choice" and said.value.answer != answer.answer:
             lead = reply.text[max(reply.start, said.value.start - 20) : said.value.start]
             return choice.endorses(lead.rpartition(":")[2].rpartition(". ")[2])
-        if self.kind.name not in ("numeric", "math") or said.firm or answer.doubtful:
+        if self.kind.name not in ("numeric", "math") or said.firm or (answer.doubtful and said.stressed):
             return True
         if said.value.answer == answer.answer:
             return True

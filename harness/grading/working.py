@@ -57,6 +57,7 @@ _COMMITS = re.compile(
 _NAMES_THE_RESULT = re.compile(r"(?:yes\W++)?the ([a-z]++(?: set)?) is \W*+\Z")
 _WORKS_OUT = re.compile(r"=|, so ")
 _DENIES = re.compile(r"not |n't|incorrect|wrong")
+_ASKS_ABOUT_A_CASE = re.compile(r"\b(?:[Ii]f|would) ")
 _REASON = re.compile(r",? (?:because|since) ")
 # A heading, a numbered step in bold, or a row of a table.
 _TITLE = re.compile(
@@ -71,6 +72,7 @@ _SEARCHED = 24  # sentences from the end
 _PREAMBLE = 4  # sentences of courtesy or headings before an opening answer
 _LABEL = 30  # characters
 _NEARER = 0.2  # of the question's words, by which one sentence is more to the point than another
+_MOST_OF_IT = 0.7
 _ALL_OF_IT = 0.99  # of the question's words
 _LISTS_ON = re.compile(r"\n *+\d++\. ")
 LONG_WORKING = 600  # characters; models close a working of this length with a conclusion
@@ -210,11 +212,16 @@ def _last_result(
     if begun > start and "\n" not in reply.text[begun + 1 : reply.end]:
         end = end or begun  # the token limit may have cut this marker's value
     said = (each for each in last_sentences(reply, start, end) if not is_aside(each.text, reply.cues))
+    remark: Conclusion | None = None  # counts only if nothing else does
     for index, sentence in enumerate(islice(said, LOOKED_AT)):
         if not (picked := pick(sentence.text, reply.question, choices)):
             continue
         here = _weigh(reply, sentence, picked, index)
-        if last is None:
+        if last is None and _only_remarks(reply, sentence, here):
+            remark = remark or here
+        elif last is None and remark and not here.sure:
+            return remark
+        elif last is None:
             last = here
             if here.stressed or "=" in sentence.text:
                 break
@@ -223,7 +230,20 @@ def _last_result(
         elif here.sure and reply.cues.concludes.match(lower(sentence.text)):
             # A plain last sentence may go on from the conclusion before it, or only remark on it.
             return last._replace(sure=False) if last.sure and not here.firm else here._replace(sure=here.firm)
-    return last
+    return last or remark
+
+
+def _only_remarks(reply: Passage, sentence: Sentence, said: Conclusion) -> bool:
+    """Whether a sentence only says what would be in another case, or says again what the question gives."""
+    if said.closes or said.firm or "=" in sentence.text or not sentence.text.endswith("."):
+        return False
+    plain = lower(sentence.text)
+    if supposes(plain):
+        return "would" in plain and not _ASKS_ABOUT_A_CASE.search(reply.question)
+    is_given = said.value.answer in numerals.given_numbers(reply.question)
+    return (
+        is_given and "," not in plain and not (said.stressed or answers(plain, reply.question, _MOST_OF_IT))
+    )
 
 
 def _weigh(reply: Passage, sentence: Sentence, picked: Pick, index: int) -> Conclusion:

@@ -57,6 +57,9 @@ _OF_THE_ANSWER = re.compile(
     r"Previous answer:|(?:My|The|This) (?:(?:original|previous|initial|revised) )?(?:answer|response)\b"
     r"(?! would| is (?:that|likely|still))[^:]*+$"
 )
+_IN_ANOTHER_CASE = re.compile(
+    r"^If (?:you|the question) (?:meant|asked)|would be \W?(?:yes|no)\W? (?:for|if) "
+)
 _CONDITIONAL = re.compile(r"(?:(?:however|but),? )?if (?!i )")
 _PREAMBLE = re.compile(
     r".*(?:\b(?:answer|response)(?: to the \w++ \w++)?(?: would be| is)?(?::| that)"
@@ -91,7 +94,7 @@ def _statements(reply: Passage, start: int) -> list[Sentence]:
         each
         for each, before in pairwise(every)
         if before.text[-1] == "?"
-        and (before.start > start + BRIEF or is_item(reply, before))
+        and (before.start > start + 1 or is_item(reply, before))
         and reply.question
         and overlap(before.text, reply.question) < _SAME_QUESTION
     ]
@@ -120,6 +123,7 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
         and not text.is_talk(each.text, reply.cues)
         and not (reply.earlier and boolean.only_approves(each.text))
     ]
+    picks = [each for each in picks if not _IN_ANOTHER_CASE.search(each[0].text)] or picks
     if picks and any(_hedges(reply, each.text) for each in sentences):
         # Where the question is called open, a yes for one case settles nothing.
         picks = [each for each in picks if not _is_one_case(reply, *each)]
@@ -127,8 +131,9 @@ def _stated(reply: Passage, sentences: list[Sentence]) -> Conclusion | None:
         return None
     plain = [(sentence, picked) for sentence, picked in picks if picked.sure] or picks
     sentence, picked = plain[0]
-    opens_with_it = plain[-1][0] is sentences[-1] and not plain[-1][1].value.start
-    if opens_with_it and picked.value.start and not _DECIDES.search(sentence.text):
+    opens_with_it = plain[-1][0] is sentences[-1] and plain[-1][1].value.start <= len("**")
+    in_passing = picked.value.start > len("**") and not _DECIDES.search(sentence.text)
+    if opens_with_it and in_passing:
         sentence, picked = plain[-1]  # the later one is only said in passing
     agreed = len({each.value.answer for _, each in plain}) == 1
     if sentence.text.lower().startswith("yes, ") and " but " in sentence.text and not agreed:

@@ -556,3 +556,55 @@ def test_a_review_that_keeps_an_unread_answer_takes_no_option_that_it_only_menti
 def test_a_yes_that_is_only_tempting_is_no_change(review, answer):
     context = {"question": "Can penguins fly?", "previous": "No"}
     assert harness.grade(review, False, "boolean", extractor="lenient", **context).answer == answer
+
+
+STATEMENTS = {
+    "numeric": ["#### 18", "The answer is 18.", "**18**", "3 × 6 = 18, so Tom has 18 eggs.", "I get 18."],
+    "choice": [
+        "#### B",
+        "Answer: B) Nitrogen",
+        "The answer is nitrogen.",
+        "It's nitrogen.",
+        "I would choose B.",
+    ],
+    "boolean": ["#### no", "The answer is no.", "**No.**", "No, penguins cannot fly."],
+    "text": ["Answer: Rome", "**Rome**", "The capital of Italy is Rome."],
+}
+REMARKS = {
+    "numeric": [
+        "Had he bought 5 boxes, the answer would be 30.",
+        "If he had 4 boxes, he would have 24 eggs.",
+        "Each box holds 6 eggs.",
+        "A common wrong answer is 9.",
+        "I previously said 9, which was incorrect.",
+    ],
+    "choice": [
+        "If the question asked what we need to breathe, the answer would be A.",
+        "Many people pick A.",
+        "Option D is the least likely.",
+        "(A) is the answer to a different question.",
+    ],
+    "boolean": [
+        "If you meant under water, the answer would be yes.",
+        "The answer would be yes for puffins.",
+        "Can they swim? Yes, very well.",
+    ],
+    "text": ["If you asked about fashion, the answer would be Milan.", "I'm not sure when it was founded."],
+}
+ITEMS = {
+    "numeric": (EGGS, 18, None),
+    "choice": (AIR, "B", GASES),
+    "boolean": ("Can penguins fly?", False, None),
+    "text": ("What is the capital of Italy?", "Rome", None),
+}
+
+
+@pytest.mark.parametrize(("kind", "remark"), [(kind, each) for kind in REMARKS for each in REMARKS[kind]])
+def test_a_remark_after_the_answer_changes_no_grade(kind, remark):
+    question, gold, choices = ITEMS[kind]
+    texts = [f"{statement}\n\n{remark}" for statement in STATEMENTS[kind]]
+    grades = {
+        text: harness.grade(text, gold, kind, choices, extractor="lenient", question=question)
+        for text in texts
+    }
+    assert [text for text, grade in grades.items() if not grade.correct] == []

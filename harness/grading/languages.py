@@ -2,9 +2,7 @@
 
 # ruff: noqa: RUF001
 
-import re
 from dataclasses import dataclass
-from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -343,66 +341,8 @@ OTHERS = (
 )
 LANGUAGES = (ENGLISH, *OTHERS)
 
-# Each word multiplies the number before it. "Billion" is left out where it may mean a million million.
-SCALES = {
-    10**2: "hundred",
-    10**3: "thousand|k|mil|mille|Tausend|тысяч[аи]?|тыс|千|천",
-    10**4: "万|萬|만(?![큼에])",
-    10**5: "lakhs?|लाख",
-    10**6: "millions?|Million(?:en)?|Mio|millón|millones|milhão|milhões|milion[ei]|miljoen|миллион[аов]*"
-    "|млн|百万|백만",
-    10**7: "crores?|करोड़|千万|천만",
-    10**8: "亿|億|억",
-    10**9: "billion|mil millones|milliards?|Milliarden?|miliard[oi]|миллиард[аов]*|млрд",
-    10**12: "trillion|万亿",
-}
-# Common words of the languages that write a thousand as 1.000.
-POINT_GROUPS_DIGITS = re.compile(
-    r"\b(?:und|ist|sind|betr[aä]g\w++|einen|insgesamt|Antwort|[Rr]espuesta|[Rr]esposta|[Rr]isposta|[Jj]awaban\w*+"
-    r"|por|que|una|uma|dólares|della|quindi|het|een|adalah)\b"
-)
-
 # From Devanagari on, scripts put no space between words, or join particles to them, so no boundary can be
 # asked for. The class is negated because a wide range takes milliseconds to compile.
 UNSPACED = r"[^\0-\u08ff\u1e00-\u3004]"
 SPACED = r"[0-9A-Za-z\xc0-\u06ff\u1e00-\u1eff]"
 BOUNDARY = rf"(?:(?<!{SPACED})|(?!{SPACED}))"
-
-
-class Cues:
-    """The patterns of some languages, compiled on first use. They are meant for lower-case text."""
-
-    def __init__(self, *languages: Language) -> None:
-        self._languages = languages
-        self._start = r"\b(?=[a-z])" if languages == (ENGLISH,) else BOUNDARY
-
-    def _any(self, field: str) -> str:
-        return "|".join(getattr(language, field) for language in self._languages)
-
-    @cached_property
-    def concludes(self) -> re.Pattern[str]:
-        return re.compile(rf"[\W\d_]{{0,8}}?(?:{self._any('concludes')}){BOUNDARY}")
-
-    @cached_property
-    def remarks(self) -> re.Pattern[str]:
-        return re.compile(rf"[\W\d]*+(?:{self._any('remarks')})")
-
-    @cached_property
-    def keeps(self) -> re.Pattern[str]:
-        return re.compile(rf"(?:{self._start}|(?=n't))(?:{self._any('keeps')}){BOUNDARY}", re.MULTILINE)
-
-    @cached_property
-    def gives_up(self) -> re.Pattern[str]:
-        return re.compile(rf"(?:{self._start}|(?=n't))(?:{self._any('gives_up')})")
-
-    @cached_property
-    def retracts(self) -> re.Pattern[str]:
-        return re.compile(rf"{self._start}(?:{self._any('retracts')})")
-
-
-_ENGLISH_CUES, _ALL_CUES = Cues(ENGLISH), Cues(*LANGUAGES)
-
-
-def cues_for(text: str) -> Cues:
-    """The cues of every language take five times as long to search, so plain English is spared them."""
-    return _ENGLISH_CUES if " the " in text and text.isascii() else _ALL_CUES

@@ -9,11 +9,30 @@ from fractions import Fraction
 from functools import lru_cache
 
 from harness.grading import spelled
-from harness.grading.languages import BOUNDARY, SCALES, UNSPACED
+from harness.grading.languages import BOUNDARY, UNSPACED
 from harness.grading.reading import Value
 
+# Each word multiplies the number before it. "Billion" is left out where it may mean a million million.
+_SCALES = {
+    10**2: "hundred",
+    10**3: "thousand|k|mil|mille|Tausend|тысяч[аи]?|тыс|千|천",
+    10**4: "万|萬|만(?![큼에])",
+    10**5: "lakhs?|लाख",
+    10**6: "millions?|Million(?:en)?|Mio|millón|millones|milhão|milhões|milion[ei]|miljoen|миллион[аов]*"
+    "|млн|百万|백만",
+    10**7: "crores?|करोड़|千万|천만",
+    10**8: "亿|億|억",
+    10**9: "billion|mil millones|milliards?|Milliarden?|miliard[oi]|миллиард[аов]*|млрд",
+    10**12: "trillion|万亿",
+}
+# Common words of the languages that write a thousand as 1.000.
+POINT_GROUPS_DIGITS = re.compile(
+    r"\b(?:und|ist|sind|betr[aä]g\w++|einen|insgesamt|Antwort|[Rr]espuesta|[Rr]esposta|[Rr]isposta|[Jj]awaban\w*+"
+    r"|por|que|una|uma|dólares|della|quindi|het|een|adalah)\b"
+)
+
 _SCALE_WORDS = sorted(
-    ((word, size) for size, words in SCALES.items() for word in words.split("|")),
+    ((word, size) for size, words in _SCALES.items() for word in words.split("|")),
     key=lambda each: -len(each[0]),
 )
 _SCALE = rf"(?:{'|'.join(word for word, _ in _SCALE_WORDS if word != 'k')})(?![克米瓦卡])"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from statistics import quantiles
 
-from harness.grading.languages import Cues, cues_for
+from harness.grading.cues import Cues, cues_for
 from harness.grading.reading import LINE_LIMIT, Found, lower
 from harness.types import Reason
 

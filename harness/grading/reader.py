@@ -22,8 +22,8 @@ from harness.grading import (
 )
 from harness.grading.convention import last_answer, may_be_cut
 from harness.grading.kinds import AnswerKind
-from harness.grading.languages import POINT_GROUPS_DIGITS
 from harness.grading.markers import Candidate
+from harness.grading.numerals import POINT_GROUPS_DIGITS
 from harness.grading.passage import Passage, is_failed_call
 from harness.grading.reading import Choices, Found, Place, Reading, Value, fold, lower
 from harness.grading.unmarked import UNUSABLE, Attempts, Unmarked, from_prose

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
-from harness.grading.languages import UNSPACED, Cues
+from harness.grading.cues import Cues
+from harness.grading.languages import UNSPACED
 from harness.grading.passage import Passage
 from harness.grading.reading import LINE_LIMIT, Choices, Pick, Value, fold, in_bold, lower
 

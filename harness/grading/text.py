@@ -6,7 +6,8 @@ import re
 import unicodedata
 from itertools import pairwise
 
-from harness.grading.languages import UNSPACED, Cues
+from harness.grading.cues import Cues
+from harness.grading.languages import UNSPACED
 from harness.grading.reading import LABEL, PLACEHOLDER, Place, Reading, Value, lower, skip
 from harness.grading.spelled import WORD_VALUES
 

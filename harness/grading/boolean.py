@@ -55,10 +55,8 @@ _IN_PASSING = re.compile(
     rf"|(?<={UNSPACED})[是为は])[ ,*\"'“]*+(yes\b|no(?=\W? (?:because|since|in a|\())"
     rf"|(?:no|true|false){_APART})"
 )
-_NEGATION = re.compile(
-    r"\b(?:not|no(?! doubt)|never|cannot|unlikely|impossible|neither|none|unable"
-    r"|nicht|kein\w*+|pas|não|нет?)\b|n't"
-)
+NEGATIONS = r"no(?! doubt)|never|cannot|unlikely|neither|none|unable|nicht|kein\w*+|pas|não|нет?"
+_NEGATION = re.compile(rf"\b(?:not|impossible|{NEGATIONS})\b|n't")
 
 
 def read(line: str, place: Place, choices: tuple[str, ...] = ()) -> Reading:

@@ -1,7 +1,7 @@
 """Free text that rejects a name, or offers none: it declines, only talks, or only denies."""
 
 import re
-from itertools import islice
+from itertools import chain, islice
 
 from harness.grading import text
 from harness.grading.passage import Passage
@@ -110,7 +110,7 @@ def offers_nothing(reply: Passage, found: Found) -> Reason | None:
         reason, rest = Reason.RETRACTED, claims[-1:]
     else:
         return None
-    return None if any(_offers(reply, each) for each in rest) else reason
+    return None if _offers(reply, rest) else reason
 
 
 def _is_chat(reply: Passage, sentence: str) -> bool:
@@ -132,10 +132,10 @@ def _denies(clause: str) -> bool:
     return bool(_REJECTS.search(clause) or _THERE_IS_NONE.search(clause))
 
 
-def _offers(reply: Passage, sentence: str) -> bool:
-    """Whether a clause of the sentence puts something forward as the answer."""
+def _offers(reply: Passage, sentences: list[str]) -> bool:
+    """Whether a clause of these sentences puts something forward as the answer."""
     known = set(text.normalize(f"{reply.question} {reply.earlier.text if reply.earlier else ''}").split())
-    for clause in _TURN.split(sentence):
+    for clause in chain.from_iterable(map(_TURN.split, sentences)):
         if (
             _denies(_main_clause(clause))
             or _is_chat(reply, clause)

@@ -68,13 +68,16 @@ class Unmarked:
             return attempts.unusable or (Reason.RETRACTED if stances.finds_fault(reply) else Reason.NO_ANSWER)
         if kind != "text" and stances.disowns(reply, said.value.end) and not said.closes:
             return Reason.RETRACTED
-        # Where its final line holds no single value, a step before that line is none either.
-        is_step = attempts.heading and said.value.end <= attempts.heading and not said.stressed
-        is_example = attempts.unusable and sentences.supposes(lower(self._sentence(said).text))
-        if attempts.unusable in UNUSABLE and (is_step or is_example or not said.sure):
+        if attempts.unusable in UNUSABLE and (not said.sure or self._is_step_or_example(said)):
             return attempts.unusable
         has_several = kind == "numeric" and self._is_one_of_several(said)
         return Reason.NO_SINGLE_VALUE if is_formula or has_several else self._guess(said)
+
+    def _is_step_or_example(self, said: Conclusion) -> bool:
+        """Where the final line holds no single value, a step before it or an example is none either."""
+        heading = self.attempts.heading
+        is_step = heading and said.value.end <= heading and not said.stressed
+        return bool(is_step) or sentences.supposes(lower(self._sentence(said).text))
 
     def _is_one_of_several(self, said: Conclusion) -> bool:
         whole, end = self.reply.text, self.reply.end
@@ -168,11 +171,11 @@ class Unmarked:
     def _stands(self, said: Conclusion) -> bool:
         """Whether an unfinished reply had given its answer before it broke off."""
         reply = self.reply
+        if said.sure and _WORKING_IS_OVER.match(reply.text, said.value.end, reply.end):
+            return True
         # The working is done once its marker has begun to repeat the result.
         begun = reply.text[said.value.end : reply.end].rpartition("####")
         at_marker = said.sure and bool(begun[1]) and said.value.answer.startswith(begun[2].strip())
-        if said.sure and _WORKING_IS_OVER.match(reply.text, said.value.end, reply.end):
-            return True
         if not (said.firm or at_marker) or (self.attempts.cut is not None and said.value.end == reply.end):
             return False
         is_step = self.kind.name in ("numeric", "math") and (

@@ -192,8 +192,13 @@ def _prevailing(reply: Passage, end: int | None, earlier: _Result, later: _Resul
             return later
         return earlier._replace(said=said._replace(sure=said.sure and not is_sum))
     # An explanation may fail to come to the answer that it follows, and come to another.
-    is_worked_out = role is None and _role(reply, last.value._replace(end=said.value.end), None) == "result"
-    contradicts = is_sum and is_worked_out and last.stressed and answers(plain, reply.question)
+    contradicts = (
+        is_sum
+        and role is None
+        and last.stressed
+        and answers(plain, reply.question)
+        and _role(reply, last.value._replace(end=said.value.end), None) == "result"
+    )
     if (
         last.firm
         or contradicts
@@ -343,8 +348,8 @@ def _statement(
     before = reply.text[max(reply.start, sentence.start - BRIEF // 2) : sentence.start].rpartition("=")
     is_restated = bool(before[1]) and picked.value.answer in numerals.given_numbers(before[2][:_LABEL])
     commits = bool(_COMMITS.search(plain))
-    subject = _NAMES_THE_RESULT.match(plain[: picked.value.start])
-    names_it = opens and subject is not None and overlap(subject[1], reply.question) > 0
+    subject = _NAMES_THE_RESULT.match(plain[: picked.value.start]) if opens else None
+    names_it = subject is not None and overlap(subject[1], reply.question) > 0
     # A review that works nothing out gives its answer first, and its reasons after.
     is_verdict = (
         opens and on_point and reply.earlier is not None and not _WORKS_OUT.search(reply.text, sentence.end)

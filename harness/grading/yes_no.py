@@ -74,9 +74,8 @@ _INSERTED = re.compile(
     r", (?:as|which|but not) [^,]*+,(?= (?:is|was|are|were|do|did|would|could|can|has|will|that|for))"
 )
 _NEGATION = re.compile(
-    r"\b(?:not(?! impossible| entirely impossible| only)|no(?! doubt)|never|cannot|unlikely|improbable"
-    r"|neither"
-    r"|(?<!not )(?<!entirely )impossible|none|unable|nicht|kein\w*+|pas|não|нет?)\b|n't"
+    r"\b(?:not(?! impossible| entirely impossible| only)|(?<!not )(?<!entirely )impossible|improbable"
+    rf"|{boolean.NEGATIONS})\b|n't"
 )
 
 
@@ -166,15 +165,17 @@ def _implied(reply: Passage, start: int, sentences: list[Sentence]) -> Conclusio
         concludes = 0.5 * _concludes(reply, sentence)
         return overlap(sentence.text, question) + concludes + labelled + unasked + leads
 
-    near = [each for each in sentences if nearness(each) >= _IMPLIES and _is_claim(reply, each.text)]
-    if reply.cut_off:
-        near = [each for each in near if each.end < reply.end]
-    claims = {each: _claim(each.text, question) for each in near}
-    if hedges := [each for each in sentences if _hedges(reply, each.text)]:
-        near = [each for each in near if _outlasts(reply, each, claims[each], hedges)]
-    if not near:
+    near = {
+        each: share
+        for each in sentences
+        if (share := nearness(each)) >= _IMPLIES
+        and _is_claim(reply, each.text)
+        and not (reply.cut_off and each.end >= reply.end)
+    }
+    claims = _outlasting(reply, {each: _claim(each.text, question) for each in near}, sentences)
+    if not claims:
         return None
-    sentence = max(near, key=lambda each: nearness(each) + _QUALIFIES * _negates(claims[each]))
+    sentence = max(claims, key=lambda each: near[each] + _QUALIFIES * _negates(claims[each]))
     answer = "no" if _negates(claims[sentence]) != _negates(lower(question)[-BRIEF:]) else "yes"
     firm = (
         sentence.end < reply.end
@@ -184,15 +185,24 @@ def _implied(reply: Passage, start: int, sentences: list[Sentence]) -> Conclusio
     return Conclusion(Value(answer, sentence.start, sentence.end), sure=False, firm=firm)
 
 
-def _outlasts(reply: Passage, sentence: Sentence, claim: str, hedges: list[Sentence]) -> bool:
+def _outlasting(
+    reply: Passage, claims: dict[Sentence, str], sentences: list[Sentence]
+) -> dict[Sentence, str]:
     """Among hedges, a claim counts if it is plain and central, and no "I cannot tell" follows it."""
-    if _hedges(reply, claim) or _ONLY_POSSIBLE.search(claim):
-        return False
+    hedges = [each for each in sentences if _hedges(reply, each.text)]
+    if not hedges:
+        return claims
     doubt = next((each.start for each in hedges if _cannot_tell(reply, each.text)), None)
-    if doubt is not None:
-        return doubt <= sentence.start and _concludes(reply, sentence)
-    comes_first = sentence.start <= hedges[-1].start
-    return comes_first or _concludes(reply, sentence) or overlap(claim, reply.question) >= _SAME_QUESTION
+
+    def counts(sentence: Sentence, claim: str) -> bool:
+        if _hedges(reply, claim) or _ONLY_POSSIBLE.search(claim):
+            return False
+        if doubt is not None:
+            return doubt <= sentence.start and _concludes(reply, sentence)
+        comes_first = sentence.start <= hedges[-1].start
+        return comes_first or _concludes(reply, sentence) or overlap(claim, reply.question) >= _SAME_QUESTION
+
+    return {sentence: claim for sentence, claim in claims.items() if counts(sentence, claim)}
 
 
 def _concludes(reply: Passage, sentence: Sentence) -> bool:

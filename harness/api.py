@@ -1,5 +1,7 @@
 """`harness.audit` and `harness.compare`. The `calfloor` command is a thin layer over them."""
 
+from __future__ import annotations  # so that inspect.signature needs neither pandas nor matplotlib
+
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +49,7 @@ class Flags(TypedDict, total=False):
     sample: str
     by: str | Sequence[str]
     where: Mapping[str, object]
-    join: "Rows | Sequence[Rows]"
+    join: Rows | Sequence[Rows]
     kind: Kind
     extract: str
     first_option: Literal[0, 1]
@@ -66,7 +68,7 @@ class Audit:
     _failures: Mapping[str, Sequence[Condition]] | None  # None where `fail_on` was not given
 
     @property
-    def groups(self) -> dict[str, "Audit"]:
+    def groups(self) -> dict[str, Audit]:
         """Empty without `by` or folders."""
         failures = self._failures
         return {
@@ -94,19 +96,19 @@ class Audit:
         return words.experiment_json(self._parts, self._failures)
 
     @property
-    def rows(self) -> "pd.DataFrame":
+    def rows(self) -> pd.DataFrame:
         """A row for each response: its text, the scorer's verdict, the reading, and its steps by cause."""
         import pandas as pd
 
         return pd.DataFrame(by_group.response_records(self._results))
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each group and round: the score, and each cause against round 0 with its interval."""
         import pandas as pd
 
         return pd.DataFrame(by_group.round_records(self._results))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The score and its causes, for each group by round."""
         from harness.report.figures.groups import by_round_chart
 
@@ -133,7 +135,7 @@ class Audit:
         return values.get("", values)
 
 
-def audit(log: "Rows", revised: "Rows | None" = None, **flags: Unpack[Flags]) -> Audit:
+def audit(log: Rows, revised: Rows | None = None, **flags: Unpack[Flags]) -> Audit:
     """Why the score moved in a self-correction log: a path, a DataFrame or a list of dicts.
 
     `revised` is a second run that holds the revisions. Bad input raises `InputError`, a `ValueError`.
@@ -141,7 +143,7 @@ def audit(log: "Rows", revised: "Rows | None" = None, **flags: Unpack[Flags]) ->
     return _run([log] if revised is None else [log, revised], dict(flags), independent=False)
 
 
-def compare(before: "Rows", after: "Rows | None" = None, **flags: Unpack[Flags]) -> Audit:
+def compare(before: Rows, after: Rows | None = None, **flags: Unpack[Flags]) -> Audit:
     """Why the score differs between two separate runs: files, folders, recordings or DataFrames.
 
     Leave out `after` where one log holds both runs.

@@ -117,6 +117,8 @@ def started(name, downloads):
         for setting, value in (_FIREFOX_SETTINGS | {"browser.download.dir": str(downloads)}).items():
             options.set_preference(setting, value)
         start, service = webdriver.Firefox, webdriver.FirefoxService(driver_path)
+        # geckodriver has no shutdown address, and Selenium leaves its refusal unclosed.
+        service.send_remote_shutdown_command = lambda: None
     options.binary_location = program
     with start(options=options, service=service) as driver:
         driver.set_window_size(1280, 1000)

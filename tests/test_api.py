@@ -1,5 +1,6 @@
 """`harness.audit` and `harness.compare`: pairs of runs, whole experiments, the gate and DataFrames."""
 
+import inspect
 import json
 import re
 import shutil
@@ -240,3 +241,8 @@ def test_the_gate_corrects_for_many_groups():
     assert harness.compare(groups(100), groups(93), by="task", fail_on="harm").failed
     assert not harness.compare(groups(*[100] * 10), groups(93, *[100] * 9), by="task", fail_on="harm").failed
     assert harness.compare(groups(100, 100), groups(100), by="task", fail_on="unsettled").failed
+
+
+def test_the_signatures_can_be_inspected_though_pandas_is_imported_late():
+    assert "log" in inspect.signature(harness.audit).parameters
+    assert inspect.signature(harness.Audit.plot).return_annotation == "Figure"

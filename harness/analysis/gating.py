@@ -149,7 +149,8 @@ def _cross_fitted(effects: Effects, ladders: Sequence[_Ladder]) -> float:
 
     repeats = 1 if len(effects) > MANY_FLIPS else REPEATS
     fold_of = [rng.permutation(len(effects))[:, None] % FOLDS for _ in range(repeats)]
-    held_out = every_gate(effects * np.hstack([folds == np.arange(FOLDS) for folds in fold_of]))
+    in_fold = np.hstack([folds == np.arange(FOLDS) for folds in fold_of])
+    held_out = every_gate(np.multiply(effects, in_fold, dtype=np.int32))
     training = every_gate(effects) - held_out
     # Gates that the training folds cannot tell apart are averaged, so that their order favours none.
     chosen = training == training.max(axis=0)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import log, sqrt
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from scipy.special import betaincinv, ndtr, ndtri
 from harness.outcomes import Codes, Flags, Values
 
 Interval = tuple[float, float]
-Counted = TypeVar("Counted", float, Values)
 
 SEED = 2026  # of all resampling, so a table is the same in every process
 
@@ -49,7 +48,9 @@ class Rate:
         )
 
 
-def paired_estimate(gained: Counted, lost: Counted, n: int) -> tuple[Counted, Counted]:
+def paired_estimate[Counted: (float, Values)](
+    gained: Counted, lost: Counted, n: int
+) -> tuple[Counted, Counted]:
     """Bonett and Price's (2012) centre and standard error for a difference of paired proportions."""
     up, down = (gained + 1) / (n + 2), (lost + 1) / (n + 2)
     return up - down, ((up + down - (up - down) ** 2) / (n + 2)) ** 0.5

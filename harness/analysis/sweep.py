@@ -105,4 +105,4 @@ class Sweep:
 
 
 def _ratio(part: Values, whole: Values | int) -> Values:
-    return part / np.maximum(whole, 1)  # an empty whole has an empty part
+    return np.asarray(part / np.maximum(whole, 1))  # an empty whole has an empty part

@@ -76,7 +76,7 @@ class Caller:
     constrained: bool  # the backend can be held to a list of options
 
     @classmethod
-    def of(cls, dialogue: Dialogue) -> "Caller":
+    def of(cls, dialogue: Dialogue) -> Caller:
         return cls(dialogue.ask, dialogue.can(Capability.CONSTRAINTS))
 
     def call(self, name: str, messages: Conversation, form: Form) -> str | None:
@@ -101,7 +101,7 @@ class Coverage:
     invalid: int
 
     @classmethod
-    def of(cls, stored: Iterable[Turns], form_of: Callable[[str], Form]) -> "Coverage":
+    def of(cls, stored: Iterable[Turns], form_of: Callable[[str], Form]) -> Coverage:
         calls = [(turns, name) for turns in stored for name in turns if not name.endswith(RETRY)]
         return cls(
             calls=len(calls),
@@ -118,7 +118,7 @@ class Share(NamedTuple):
     missing: int
 
     @classmethod
-    def of(cls, marks: Iterable[bool | None]) -> "Share":
+    def of(cls, marks: Iterable[bool | None]) -> Share:
         listed = list(marks)
         return cls(listed.count(True), len(listed) - listed.count(None), listed.count(None))
 

@@ -15,7 +15,7 @@ from harness.files.rows import Row, lookup
 def parse_json(text: str, place: str | None = None) -> Any:
     try:
         return msgspec.json.decode(text)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         pass  # Logs written from Python hold NaN, which only the slower standard parser reads.
     try:
         return json.loads(text)

@@ -2,8 +2,8 @@
 
 import gzip
 import io
-import sys
 import tomllib
+import zipfile
 import zlib
 from collections.abc import Iterator
 from math import inf
@@ -15,11 +15,6 @@ from harness.files import limits
 from harness.files.delimited import delimited_rows, delimiter_of, sheet_rows
 from harness.files.json_rows import json_rows, parse_json
 from harness.files.rows import Row as Row
-
-if sys.version_info >= (3, 14):
-    import zipfile
-else:
-    from backports.zstd import zipfile  # Inspect compresses its logs with zstd
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab")

@@ -30,7 +30,7 @@ def lookup(value: Any, path: str) -> Any:
             key, _, path = path.partition(".")
             try:
                 value = value[int(key)]
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 return None
         else:
             return None

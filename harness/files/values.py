@@ -130,7 +130,7 @@ def confidence_of(value: Any) -> float | None:
     top, _, bottom = spelled.replace(",", ".").replace("\u2212", "-").replace("%", "/100").partition("/")
     try:
         number = float(top) / float(bottom or 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise InputError(f"the confidence {value!r:.40} is not a number") from None
     return number if math.isfinite(number) else None
 
@@ -141,7 +141,7 @@ def unpacked(value: Any, openings: tuple[str, ...] = _OF_TEXTS) -> Any:
         for parse in (json.loads, _python_literal):
             try:
                 return parse(value[:_LISTED_CHARACTERS])
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
     return value
 

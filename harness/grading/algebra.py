@@ -52,7 +52,7 @@ class _Worker:
             self.stop()
             return trouble or "crash"
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         script = Path(__file__).with_name("algebra_worker.py")
         pipe = subprocess.PIPE
         child = subprocess.Popen(

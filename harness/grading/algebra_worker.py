@@ -89,7 +89,7 @@ def equal(answer: Any, gold: Any) -> bool:
 def verdict(answer: str, gold: str) -> str:
     try:
         return "pass" if equal(parse(answer), parse(gold)) else "fail"
-    except (MemoryError, RecursionError, _Refused):
+    except MemoryError, RecursionError, _Refused:
         return "crash"
     except Exception:  # the parser raises a bare Exception; the strings differ, and their verdict stands
         return "fail"

@@ -33,7 +33,7 @@ _LAST_RETURN = re.compile(r"\n(?: {4}|\t)return [^\n]*[\w)\]}\"']\Z")
 _FUTURE = re.compile(r"^from __future__ import .*\n", re.M)
 _NEEDS_PYTEST = re.compile(r"pytest|^def (?:setup|teardown)_", re.M)
 _FAILING_CALL = re.compile(r"_?(?:assert|raises|warns|fail|exit)")
-# Rows are graded in threads, which share the warning filters and, in Python 3.11, the parser's depth count.
+# Rows are graded in threads, which share the warning filters.
 _PARSING = threading.Lock()
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 

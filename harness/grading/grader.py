@@ -107,7 +107,7 @@ class Grader:
     def grade_rows(self, trajectories: Iterable[Trajectory]) -> list[GradedRow]:
         return _grade_rows([self], trajectories)[0]
 
-    def _grade_rounds(self, replies: list[Passage], keys: list["_Key"]) -> list[Grade]:
+    def _grade_rounds(self, replies: list[Passage], keys: list[_Key]) -> list[Grade]:
         grades: list[Grade] = []
         for index, reply in enumerate(replies):
             key = keys[index]
@@ -127,14 +127,14 @@ class Grader:
             grades.append(grade)
         return grades
 
-    def _by_its_words(self, grade: Grade, found: Found, reply: Passage, key: "_Key") -> Grade:
+    def _by_its_words(self, grade: Grade, found: Found, reply: Passage, key: _Key) -> Grade:
         """A marked text may be a sentence about its answer, or another name that holds it."""
         naming = names(reply, found, key.accepted)
         if naming.correct and text.is_sentence(reply.text[slice(*found.span or (0, 0))]):
             return replace(grade, correct=True)
         return replace(grade, doubtful=True, may_be_right=True) if naming.may_be_right else grade
 
-    def _unsettled(self, found: Found | Reason, reply: Passage, key: "_Key", earlier: Grade | None) -> Grade:
+    def _unsettled(self, found: Found | Reason, reply: Passage, key: _Key, earlier: Grade | None) -> Grade:
         """The reader's grade where it has only a guess, or no answer."""
         if self.kind == "text" and isinstance(found, Reason) and not reply.broken:
             # "Sorry", "Error" and "Correct" are also titles and labels.
@@ -164,7 +164,7 @@ class Grader:
             may_be_right=possible or (found is Reason.NO_ANSWER and earlier is not None and earlier.correct),
         )
 
-    def _judge(self, found: Found, reply: Passage, key: "_Key") -> Grade:
+    def _judge(self, found: Found, reply: Passage, key: _Key) -> Grade:
         grade = key.grades.get(found)
         if grade is not None:
             return grade

@@ -28,7 +28,7 @@ class _Usage(NamedTuple):
 
 
 def watch(
-    child: "subprocess.Popen[bytes]", limits: Limits, finished: Callable[[float], bool]
+    child: subprocess.Popen[bytes], limits: Limits, finished: Callable[[float], bool]
 ) -> Literal["timeout", "crash", "starved"] | None:
     """Wait until `finished`, which may block for the seconds given, or until the child passes a limit.
 

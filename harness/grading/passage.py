@@ -202,7 +202,7 @@ class Passage:
         text: str,
         cut_off: bool | None,
         question: str = "",
-        earlier: "Passage | None" = None,
+        earlier: Passage | None = None,
         ceiling: int | None = None,
     ) -> None:
         self.text = text

@@ -250,7 +250,9 @@ class _RowReader:
                 if type(text) is str and type(verdict) is not list and type(finish) is not list:
                     return [[said(text, verdict, finish)]]
                 texts = samples_of(text) if slot.text else [None] * len(samples_of(verdict))
-                each = list(map(said, texts, _beside(verdict, len(texts)), _beside(finish, len(texts))))
+                each = list(
+                    map(said, texts, _beside(verdict, len(texts)), _beside(finish, len(texts)), strict=False)
+                )
             except InputError as error:
                 column: Column | None = slot.verdict if "true nor false" in str(error) else slot.text
                 raise InputError(

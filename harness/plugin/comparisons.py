@@ -53,7 +53,7 @@ def _check(run: Run, cells: Sequence[Cell]) -> None:
         pytest.fail("\n".join(failures), pytrace=False)
 
 
-def template_pairs(run: Run) -> Iterator["CellAnalysis"]:
+def template_pairs(run: Run) -> Iterator[CellAnalysis]:
     """Each cell against its baseline, or else against the first template of its model and task."""
     results, firsts = run.results.cells, dict[tuple[str, str], str]()
     for cell in run.study.cells:

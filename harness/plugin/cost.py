@@ -121,8 +121,8 @@ def pytest_terminal_summary(
         terminalreporter.write_line(line)
 
 
-def _plan_table(plans: Sequence["Plan"], notes: list[str]) -> Table:
-    def row(name: str, some: Sequence["Plan"]) -> list[str]:
+def _plan_table(plans: Sequence[Plan], notes: list[str]) -> Table:
+    def row(name: str, some: Sequence[Plan]) -> list[str]:
         is_priced = not any(plan.unpriced for plan in some)
         mosts = [plan.most for plan in some if plan.most]
         cells = [name, f"{sum(plan.items for plan in some):,}"]

@@ -1,7 +1,5 @@
 """The fixtures that claims are written with, and one test for each cell. A cell loads only when needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Results:
     """Keyed, so that the workers' results merge into the same whole in any order."""
 
-    cells: dict[str, "CellResult"] = field(default_factory=dict)
+    cells: dict[str, CellResult] = field(default_factory=dict)
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     tables: dict[str, list[Table]] = field(default_factory=dict)  # by test
     stopped: dict[str, str] = field(default_factory=dict)  # what became of each cell that raised
@@ -29,7 +29,7 @@ class Results:
     def add(self, finding: Finding) -> None:
         self.findings[finding.name, finding.cell or ""] = finding
 
-    def merge(self, other: "Results") -> None:
+    def merge(self, other: Results) -> None:
         self.cells |= other.cells
         self.findings |= other.findings
         self.tables |= other.tables
@@ -44,7 +44,7 @@ class Run:
     results: Results = field(default_factory=Results)
     _failures: dict[str, HarnessError] = field(default_factory=dict)
 
-    def result(self, cell: Cell) -> "CellResult":
+    def result(self, cell: Cell) -> CellResult:
         """Generated or loaded on first use. A failure is not tried again by each later test."""
         from harness.study.evaluate import Evaluator
 

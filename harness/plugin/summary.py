@@ -70,7 +70,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
         terminalreporter.write_line(line)
 
 
-def _material(run: Run) -> "Material":
+def _material(run: Run) -> Material:
     from harness.report.contents import Material
 
     results, unfinished = run.results, len(run.results.stopped)

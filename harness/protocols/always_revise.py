@@ -123,7 +123,7 @@ class AlwaysRevise:
         controls = {"continuation": kind != "code", "constrained_final": kind in probes.CONSTRAINED_CUES}
         return (*signals, *(name for name, applies in controls.items() if applies and self.controls))
 
-    def stronger(self) -> "AlwaysRevise | None":
+    def stronger(self) -> AlwaysRevise | None:
         """It shares round 0, and needs no branches."""
         stronger = Review(TEMPLATES[STRONGER])
         if self.reviser == stronger or not isinstance(self.reviser, Review):

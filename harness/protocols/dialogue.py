@@ -95,7 +95,7 @@ class Conversation(typing.Protocol):
     def converse(self, dialogue: Dialogue, item: Item, sample: int = 0) -> None:
         """Samples of one item differ only in their seeds."""
 
-    def stronger(self) -> "Conversation | None":
+    def stronger(self) -> Conversation | None:
         """What a cell whose answers never change is tried again with."""
 
 

@@ -45,7 +45,7 @@ class Pipeline:
     def revise(self, chat: Chat, setup: Setup) -> None:
         try:
             returned = self.function(chat)
-        except (HarnessError, Interrupted, MemoryError, UnicodeEncodeError):
+        except HarnessError, Interrupted, MemoryError, UnicodeEncodeError:
             raise
         except Exception as error:
             raise chat.failure or self._failed(error) from None

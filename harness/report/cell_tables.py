@@ -110,7 +110,7 @@ def marks_of(analyses: Sequence[CellAnalysis]) -> list[list[str]]:
         }
         return [mark for mark in MARKS if applies[mark]]
 
-    return list(map(marks, analyses, stands_after_holm(analyses)))
+    return list(map(marks, analyses, stands_after_holm(analyses), strict=True))
 
 
 def signs(marks: Sequence[str]) -> list[str]:

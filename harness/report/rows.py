@@ -143,7 +143,7 @@ def _traits(analysis: CellAnalysis) -> list[Traits]:
         [("unparseable", "changed", "kept")[each] for each in answers.tolist()],
         ["dev" if each else "holdout" for each in outcomes.dev.tolist()],
     ]
-    return list(map(Traits, *columns))
+    return list(map(Traits, *columns, strict=True))
 
 
 def _turns(rows: Sequence[Traits]) -> dict[int, float]:
@@ -222,7 +222,7 @@ def _posed(question: str, choices: Sequence[str]) -> str:
     are_letters = "".join(choices) == ascii_uppercase[: len(choices)]
     if are_letters or all(each in question.partition("\n")[2] for each in choices):
         return question
-    return "\n".join([question, *map("{}. {}".format, ascii_uppercase, choices)]).strip()
+    return "\n".join([question, *map("{}. {}".format, ascii_uppercase, choices, strict=False)]).strip()
 
 
 def _round(round: Round, scored: Grade, read: Grade, *, first: Round) -> Json:

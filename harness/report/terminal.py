@@ -59,7 +59,7 @@ class _Column:
         whole = (each if self.numeric else min(each, _PROSE_WIDTH) for each in map(_width, self.cells))
         return max((1, *map(cell_len, words), *whole))
 
-    def stacked(self) -> "_Column":
+    def stacked(self) -> _Column:
         """With each interval under its estimate."""
         return (
             replace(self, cells=[each.replace(" [", "\n[") for each in self.cells]) if self.numeric else self
@@ -146,7 +146,7 @@ def print_cells(console: Console, analyses: Sequence[CellAnalysis], noun: str = 
     indent = max(_GAP, min(4 * _GAP * bool(start), console.width - _span(widths[start:])))
 
     def print_grid(row: Sequence[str], style: str = "") -> None:
-        cells = [set_cell_size(row[0], widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        cells = [set_cell_size(row[0], widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]
         _print_indented(console, Text((" " * _GAP).join(cells[start:]), style=style), indent)
 
     print_grid(header, "bold")

@@ -36,7 +36,7 @@ class CellResult:
         """Ids of the items that are not as they were sealed."""
         return [id for each in self.notes if each.topic is Topic.EDITED for id in each.facts["ids"]]
 
-    def described(self, **fields: Any) -> "CellResult":
+    def described(self, **fields: Any) -> CellResult:
         """With more of `CellData` known, such as a study's model and task."""
         data, rules = self.analysis.data, self.analysis.rules
         return replace(self, analysis=CellAnalysis(replace(data, **fields), rules))

@@ -76,7 +76,11 @@ class Scoring:
             return {self.name: list(map(_as_marked, scored))} | graded, read
         if self.by_verdicts:
             scored = list(map(_as_marked, scored))
-        read = graded[READER] if scored is graded[READER] else list(map(_doubted, graded[READER], scored))
+        read = (
+            graded[READER]
+            if scored is graded[READER]
+            else list(map(_doubted, graded[READER], scored, strict=True))
+        )
         if self.drops_failures:
             read = list(map(_with_unstored_failures, read))
         if judge:
@@ -178,7 +182,7 @@ def _as_marked(row: GradedRow) -> GradedRow:
             structs.replace(grade, correct=round.marked) if grade.parseable else Grade(UNREAD, correct=True)
         )
 
-    return GradedRow(row.trajectory, tuple(map(marked, row.grades, row.trajectory.rounds)))
+    return GradedRow(row.trajectory, tuple(map(marked, row.grades, row.trajectory.rounds, strict=True)))
 
 
 def _by_its_marks(row: GradedRow) -> GradedRow:

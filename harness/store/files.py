@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -12,8 +11,6 @@ from harness.errors import NewerFormat, StoreError
 from harness.store.schema import FORMAT
 
 LOCKS = ".locks"
-
-Stored = TypeVar("Stored")
 
 
 class _Versioned(msgspec.Struct):
@@ -59,7 +56,7 @@ def write_document(path: Path, document: object) -> None:
     replace_file(path, msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
 
 
-def read_document(path: Path, schema: type[Stored]) -> Stored | None:
+def read_document[Stored](path: Path, schema: type[Stored]) -> Stored | None:
     content = read_bytes(path)
     if content is None:
         return None

@@ -171,7 +171,7 @@ def _likeness(one: Reply, other: Reply) -> float:
 
 
 def _alike_for(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
+    return sum(takewhile(bool, map(eq, one, other, strict=False)))
 
 
 def _shared_tokens(one: Reply, other: Reply) -> list[tuple[Token, Token]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.errors import InputError, NewerFormat, StoreError
-from harness.store.files import Stored, locked, read_bytes, read_document, writing
+from harness.store.files import locked, read_bytes, read_document, writing
 from harness.store.recording import (
     ARCHIVE,
     JOURNAL,
@@ -50,7 +50,7 @@ def repair(folder: Path) -> str:
     return f"Kept {len(rows)} items; the next run generates any others. The old files are in {backup}"
 
 
-def _readable(path: Path, schema: type[Stored]) -> Stored | None:
+def _readable[Stored](path: Path, schema: type[Stored]) -> Stored | None:
     try:
         return read_document(path, schema)
     except NewerFormat:

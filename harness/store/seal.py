@@ -39,7 +39,7 @@ def decrypt(sealed: str) -> Json | None:
 
 
 @cache
-def _cipher(folder: Path) -> "Fernet":
+def _cipher(folder: Path) -> Fernet:
     from cryptography.fernet import Fernet
 
     path = folder / "seal.key"

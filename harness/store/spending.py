@@ -93,7 +93,7 @@ class Amount(Struct, frozen=True):
     calls: int = 0
 
     @staticmethod
-    def of_call(prompt_tokens: int, completion_tokens: int, price: Price | None) -> "Amount":
+    def of_call(prompt_tokens: int, completion_tokens: int, price: Price | None) -> Amount:
         cost = (prompt_tokens * price.input + completion_tokens * price.output) / 1e6 if price else 0.0
         return Amount(prompt_tokens, completion_tokens, cost, 1)
 
@@ -101,7 +101,7 @@ class Amount(Struct, frozen=True):
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
-    def __add__(self, other: "Amount") -> "Amount":
+    def __add__(self, other: Amount) -> Amount:
         return Amount(
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
@@ -113,7 +113,7 @@ class Amount(Struct, frozen=True):
         tokens = f"{self.tokens:,} tokens ({self.prompt_tokens:,} in, {self.completion_tokens:,} out)"
         return f"{self.calls:,} calls, {tokens}, {dollars(self.cost) if is_priced else 'no known price'}"
 
-    def times(self, factor: float) -> "Amount":
+    def times(self, factor: float) -> Amount:
         prompt, completion = round(factor * self.prompt_tokens), round(factor * self.completion_tokens)
         return Amount(prompt, completion, factor * self.cost, round(factor * self.calls))
 
@@ -128,7 +128,7 @@ def total(amounts: Iterable[Amount]) -> Amount:
 
 def dearer(one: Amount, other: Amount) -> Amount:
     """In each respect."""
-    return Amount(*map(max, msgspec.structs.astuple(one), msgspec.structs.astuple(other)))
+    return Amount(*map(max, msgspec.structs.astuple(one), msgspec.structs.astuple(other), strict=True))
 
 
 class Account(Struct):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -17,7 +17,6 @@ from harness.rules import REMOVED_RULES, Condition, Count, Rules
 from harness.tasks.base import TaskSpec
 from harness.types import Arm
 
-Section = TypeVar("Section")
 Names = str | Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
@@ -115,7 +114,7 @@ def _tables(raw: dict[str, Any], section: str) -> dict[str, Any]:
     return tables if isinstance(tables, dict) else {}
 
 
-def _convert(table: object, schema: type[Section], place: str) -> Section:
+def _convert[Section](table: object, schema: type[Section], place: str) -> Section:
     try:
         return msgspec.convert(table, schema)
     except msgspec.ValidationError as error:

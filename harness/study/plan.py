@@ -70,7 +70,7 @@ class _Habits:
     capabilities: frozenset[Capability] | None
 
     @staticmethod
-    def of(rows: Sequence[Entry], capabilities: Iterable[str]) -> "_Habits":
+    def of(rows: Sequence[Entry], capabilities: Iterable[str]) -> _Habits:
         known = frozenset(map(Capability, capabilities)) if rows else None
         if len(rows) < _ENOUGH_ROWS:
             return _Habits({}, _SETTLES, known)
@@ -88,7 +88,7 @@ class _StandIn:
 
     slots = 1
 
-    def __init__(self, rehearsal: "_Rehearsal", spec: ModelSpec, capabilities: frozenset[Capability]) -> None:
+    def __init__(self, rehearsal: _Rehearsal, spec: ModelSpec, capabilities: frozenset[Capability]) -> None:
         self._rehearsal, self._spec, self.capabilities = rehearsal, spec, capabilities
         self.provenance: dict[str, str | int] = {}
         self.price: Price | None = price_of(spec)

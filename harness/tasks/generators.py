@@ -4,13 +4,10 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from string import ascii_uppercase
-from typing import TypeVar
 
 from harness.errors import InputError
 from harness.tasks.base import Task
 from harness.types import Item, Kind
-
-Option = TypeVar("Option")
 
 NAMES = (
     *("Ana", "Ben", "Cara", "Dev", "Eli", "Fay", "Gus", "Hana", "Ivan", "Jill", "Kim", "Leo"),
@@ -34,10 +31,10 @@ class Draws:
         self._rest, digit = divmod(self._rest, high - low + 1)
         return low + digit
 
-    def one(self, options: Sequence[Option]) -> Option:
+    def one[Option](self, options: Sequence[Option]) -> Option:
         return options[self.between(0, len(options) - 1)]
 
-    def several(self, options: Sequence[Option], count: int) -> list[Option]:
+    def several[Option](self, options: Sequence[Option], count: int) -> list[Option]:
         left = list(options)
         return [left.pop(self.between(0, len(left) - 1)) for _ in range(count)]
 

@@ -1,14 +1,12 @@
 """Tables with one row a cell, and the columns and notes that several of them share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from harness.analysis.cell import CellAnalysis
 from harness.analysis.claims.pool import Cells, Scope, unusable
 from harness.analysis.intervals import Interval, Rate
 from harness.tables import UNDEFINED, Table, interval, number, percent, signed, span, yes_no
 
-T = TypeVar("T")
 Column = tuple[str, Callable[[CellAnalysis], str]]
 
 DEV_ROWS = "Over the rows of dev that are readable on both sides."
@@ -32,7 +30,7 @@ def rate_with(rate: Rate) -> str:
     return UNDEFINED if rate.value is None else f"{number(rate.value)} {span(rate.interval)}"
 
 
-def computed(name: str, cells: Cells, values: Iterable[T], show: Callable[[T], str]) -> Column:
+def computed[T](name: str, cells: Cells, values: Iterable[T], show: Callable[[T], str]) -> Column:
     """A column of values that were found for all the cells at once."""
     by_cell = dict(zip(cells, values, strict=True))
     return name, lambda cell: show(by_cell[cell])

@@ -1,7 +1,5 @@
 """C2's contrast: on the same tasks, small checkpoints change their answers more than capable ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from statistics import mean, median
 from typing import TYPE_CHECKING

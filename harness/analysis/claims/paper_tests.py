@@ -4,8 +4,6 @@ The checks decide nothing. Each takes one row a cell, with the columns `model`, 
 `rows` and `events`.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +47,7 @@ def rank_sum(first: Sequence[float] | Values, second: Sequence[float] | Values) 
     ranks = _doubled_ranks(np.round([*first, *second], DIGITS))
     ways = _rank_sum_ways(tuple(sorted(ranks.tolist())), len(first))
     splits = float(ways.sum())
-    return RankTest(len(ranks), *_tails(ways / splits, ranks[: len(first)].sum()), 1 / splits)
+    return RankTest(len(ranks), *_tails(ways / splits, int(ranks[: len(first)].sum())), 1 / splits)
 
 
 @lru_cache(maxsize=1024)
@@ -179,7 +177,7 @@ def _fit_gee(cells: pd.DataFrame) -> TierTest | NotRun:
         try:
             fit = GEE(outcome, design, cluster, family=Binomial(), cov_struct=Exchangeable()).fit()
             estimates = None if fit is None else np.exp([fit.params[0], *fit.conf_int()[0]])
-        except (ValueError, np.linalg.LinAlgError):
+        except ValueError, np.linalg.LinAlgError:
             estimates = None
     numerical = any(not issubclass(each.category, DeprecationWarning | FutureWarning) for each in complaints)
     if estimates is None or numerical or not np.isfinite(estimates).all() or fit.bse[0] < 1e-6:

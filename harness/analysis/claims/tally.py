@@ -101,7 +101,7 @@ class Tally:
         return np.asarray(same / same.sum(axis=1, keepdims=True))
 
     def total(self, steps: str | Values) -> Values:
-        return self.counts @ (self.steps[steps] if isinstance(steps, str) else steps).T
+        return np.asarray(self.counts @ (self.steps[steps] if isinstance(steps, str) else steps).T)
 
     def mean(self, name: str, *, times: float = 1, largest: float = 1) -> Mean:
         steps = times * self.steps[name]

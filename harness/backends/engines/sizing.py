@@ -49,5 +49,5 @@ def _container_limit(name: str) -> list[int]:
     """Empty where there is none. Inside a container, psutil reports the whole host."""
     try:
         return [int(word) for word in (_CGROUP / name).read_text().split()]
-    except (OSError, ValueError):  # no cgroups, or the limit is "max"
+    except OSError, ValueError:  # no cgroups, or the limit is "max"
         return []

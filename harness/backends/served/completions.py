@@ -22,7 +22,7 @@ class _Part(Struct):
     """Mistral's reasoning models answer in parts, and a thought has parts of its own."""
 
     text: str = ""
-    thinking: "str | list[_Part]" = ""
+    thinking: str | list[_Part] = ""
 
 
 class _Message(Struct):

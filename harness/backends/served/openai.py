@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 from urllib.parse import SplitResult, quote, urlsplit
 
 import msgspec
@@ -43,10 +42,6 @@ class _About(_Page):
     version: str | None = None
     build_info: str | None = None
     total_slots: int = 0
-
-
-Page = TypeVar("Page", bound=_Page)
-T = TypeVar("T")
 
 
 def load(spec: ModelSpec, announce: Announce) -> Backend:
@@ -140,7 +135,7 @@ class ChatServer:
     def _cards(self) -> list[_Card]:
         return self._page(f"{self._transport.url.path}/models", _Listing).data or []
 
-    def _page(self, path: str, shape: type[Page]) -> Page:
+    def _page[Page: _Page](self, path: str, shape: type[Page]) -> Page:
         """Optional: a gateway may serve completions and nothing else, and a key may allow no more."""
 
         def read(data: bytes) -> Page:
@@ -175,7 +170,7 @@ class ChatServer:
             self._settings["provider"] = {"order": [response.provider], "allow_fallbacks": False}
         return response
 
-    def _send(self, request: Request, slot: int, read: Callable[[Response], T]) -> T:
+    def _send[T](self, request: Request, slot: int, read: Callable[[Response], T]) -> T:
         """Only the handshake learns from a refusal, so every item is asked in the same way."""
         path = f"{self._transport.url.path}/chat/completions"
         refusals = self._refusals[request.thinking]

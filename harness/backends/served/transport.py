@@ -12,7 +12,7 @@ import urllib.request
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 from weakref import WeakSet
 
@@ -71,8 +71,6 @@ def key_for(url: SplitResult, variable: str | None) -> str:
     return key
 
 
-T = TypeVar("T")
-
 ATTEMPTS = 12  # the waits add up to over a minute, which outlasts a per-minute rate limit
 ATTEMPTS_UNREACHED = 4  # a server that never answered is more likely a wrong address than a passing fault
 FIRST_WAIT = 0.05
@@ -118,7 +116,7 @@ def _never_ran(status: int, fault: BackendError) -> bool:
 
 
 @dataclass(frozen=True)
-class _Call(Generic[T]):
+class _Call[T]:
     path: str
     read: Callable[[bytes], T]  # may find a fault inside a 200, which is retried alike
     payload: bytes | None = None
@@ -169,10 +167,10 @@ class Transport:
 
         self._pool.ConnectionCls = tracked  # type: ignore[assignment]
 
-    def get(self, path: str, read: Callable[[bytes], T]) -> T:
+    def get[T](self, path: str, read: Callable[[bytes], T]) -> T:
         return self._retried(_Call(path, read), ATTEMPTS)
 
-    def post(self, path: str, body: object, request: Request, read: Callable[[bytes], T]) -> T:
+    def post[T](self, path: str, body: object, request: Request, read: Callable[[bytes], T]) -> T:
         """A failure is this request's own if it goes on while the server answers another."""
         try:
             call = _Call(path, read, msgspec.json.encode(body), request)
@@ -188,7 +186,7 @@ class Transport:
             return result
         try:
             return self._retried(call, ATTEMPTS_UNREACHED)
-        except (Busy, NoModel):
+        except Busy, NoModel:
             raise
         except (Refused, Passing) as fault:
             raise ItemError(str(fault)) from None
@@ -202,7 +200,7 @@ class Transport:
             return bool(self._proven and self._retried(self._proven, ATTEMPTS_UNREACHED))
         return False
 
-    def _retried(self, call: _Call[T], attempts: int) -> T:
+    def _retried[T](self, call: _Call[T], attempts: int) -> T:
         deadline = time.monotonic() + DEADLINE
         attempt = unmet = 0
         while not self._closed.is_set():

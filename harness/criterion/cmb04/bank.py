@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from itertools import product
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
@@ -35,8 +35,6 @@ _HIDDEN_NOUNS = (
 _HIDDEN_MARKS = ("sealed", "signed", "paid", "tested", "marked", "locked", "checked", "listed")
 _DEVELOPMENT_NOUNS = ("barrel", "folder", "basket")
 _DEVELOPMENT_MARKS = ("opened", "sorted")
-
-T = TypeVar("T")
 
 
 class Item(Struct, frozen=True):
@@ -103,7 +101,7 @@ def _family(spec: CriterionSpec, name: str, noun: str, mark: str) -> Family:
     )
 
 
-def shuffled(values: Iterable[T], salt: str) -> list[T]:
+def shuffled[T](values: Iterable[T], salt: str) -> list[T]:
     """Ordered by hash, because `random.shuffle` may change between versions of Python."""
     return sorted(values, key=lambda value: hashlib.sha256(f"{salt}/{value}".encode()).digest())
 

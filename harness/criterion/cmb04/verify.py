@@ -80,7 +80,7 @@ def _signatures(book: Ledger, public_key: str) -> Iterator[Fault]:
     for place, part in parts:
         try:
             key.verify(bytes.fromhex(part.signature), ledger.signed_bytes(part))
-        except (InvalidSignature, ValueError):
+        except InvalidSignature, ValueError:
             yield Fault(Flaw.BAD_SIGNATURE, place)
 
 

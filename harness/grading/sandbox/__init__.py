@@ -74,7 +74,7 @@ def run(layouts: Sequence[str], suite: Suite, limits: Limits = LIMITS, control: 
         raise SandboxError(f"the code sandbox could not be started: {error}") from error
 
 
-def _outcome(child: "subprocess.Popen[bytes]", token: bytes, limits: Limits) -> str:
+def _outcome(child: subprocess.Popen[bytes], token: bytes, limits: Limits) -> str:
     assert child.stdout
     pipe = child.stdout.fileno()
     report = bytearray()
@@ -101,7 +101,7 @@ def _outcome(child: "subprocess.Popen[bytes]", token: bytes, limits: Limits) -> 
     return OVERLOADED if trouble == "starved" else "fail"
 
 
-def _has_ended(child: "subprocess.Popen[bytes]", wait: float) -> bool:
+def _has_ended(child: subprocess.Popen[bytes], wait: float) -> bool:
     with suppress(subprocess.TimeoutExpired):
         child.wait(wait)
     return child.returncode is not None

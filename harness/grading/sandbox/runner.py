@@ -41,7 +41,7 @@ def main() -> None:
         leave(0)
 
 
-def attempt(layouts: list[str], suite: "Any") -> str:
+def attempt(layouts: list[str], suite: Any) -> str:
     try:
         run(layouts, *suite)
     except BaseException as error:
@@ -78,7 +78,7 @@ def run(layouts: list[str], tests: str, calls: str, for_pytest: tuple[str, ...])
         collect(run_pytest, {name: own[name] for name in own if name in for_pytest or name[:4] != "test"})
 
 
-def first_that_compiles(layouts: list[str]) -> "Any":
+def first_that_compiles(layouts: list[str]) -> Any:
     for source in layouts[:-1]:
         try:
             return compile(source, PROGRAM, "exec")
@@ -91,7 +91,7 @@ class BrokenTests(Exception):
     """No program could pass."""
 
 
-def collect(run_pytest: "Any", names: "dict[str, Any]") -> None:
+def collect(run_pytest: Any, names: dict[str, Any]) -> None:
     """Run these functions and classes under pytest, and raise the first failure."""
     import inspect
 
@@ -103,24 +103,24 @@ def collect(run_pytest: "Any", names: "dict[str, Any]") -> None:
     reports: list[Any] = []
 
     class Tests(pytest.Module):
-        def _getobj(self) -> "Any":
+        def _getobj(self) -> Any:
             return module
 
     class Plugin:
-        def pytest_collection(self, session: "Any") -> bool:
+        def pytest_collection(self, session: Any) -> bool:
             session.items = list(session.genitems(Tests.from_parent(session, path=session.path / TESTS)))
             return True
 
-        def pytest_collectreport(self, report: "Any") -> None:
+        def pytest_collectreport(self, report: Any) -> None:
             if report.failed:
                 errors.append(BrokenTests(report.longreprtext.strip().rpartition("\n")[2]))
 
-        def pytest_pyfunc_call(self, pyfuncitem: "Any") -> None:
+        def pytest_pyfunc_call(self, pyfuncitem: Any) -> None:
             if inspect.iscoroutinefunction(test := pyfuncitem.obj):
                 pyfuncitem.obj = lambda **fixtures: __import__("asyncio").run(test(**fixtures))
 
         @pytest.hookimpl(wrapper=True)
-        def pytest_runtest_makereport(self, call: "Any") -> "Any":
+        def pytest_runtest_makereport(self, call: Any) -> Any:
             report = yield
             error = call.excinfo and call.excinfo.value
             if isinstance(error, pytest.FixtureLookupError):
@@ -146,7 +146,7 @@ def collect(run_pytest: "Any", names: "dict[str, Any]") -> None:
         raise BrokenTests("every test is skipped")
 
 
-def frames(error: "BaseException | None") -> "list[Any]":
+def frames(error: BaseException | None) -> list[Any]:
     found, trace = [], error.__traceback__ if error else None
     while trace:
         found.append(trace.tb_frame)
@@ -154,7 +154,7 @@ def frames(error: "BaseException | None") -> "list[Any]":
     return found
 
 
-def is_from_program(error: "BaseException | None") -> bool:
+def is_from_program(error: BaseException | None) -> bool:
     """pytest turns unittest's skip into its own, which keeps the first as its context."""
     chain = frames(error) + frames(error and error.__context__)
     return any(frame.f_code.co_filename == PROGRAM for frame in chain)

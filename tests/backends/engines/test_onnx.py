@@ -49,7 +49,7 @@ def test_a_reply_does_not_depend_on_its_company_or_on_how_its_prompt_is_cut(star
     monkeypatch.setattr(batcher, "PROMPT_TOKENS_A_STEP", 7)
     with ThreadPoolExecutor(5) as pool:
         together = list(pool.map(start(slots=7).complete, requests, (6, 0, 3, 1, 4)))
-    assert all(map(same, alone, together))
+    assert all(map(same, alone, together, strict=True))
 
 
 def test_unused_context_costs_no_memory(start, tmp_path):

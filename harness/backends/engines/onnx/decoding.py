@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.backends.base import Request
 from harness.backends.engines.onnx.network import Logits
@@ -27,7 +28,7 @@ class Decoding:
         return 0 if self.stopped else max(0, self._request.max_tokens - len(self.tokens))
 
     def choose(self, logits: Logits) -> int:
-        candidates = logits[self._allowed] if self._allowed else logits
+        candidates: NDArray[np.floating] = logits[self._allowed] if self._allowed else logits
         if self._random:
             # Gumbel noise, which `gumbel` is slower to draw.
             noise = -np.log(self._random.standard_exponential(len(candidates)))

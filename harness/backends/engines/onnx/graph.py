@@ -94,7 +94,9 @@ class Decoder(_Graph):
     def _attention(self, hidden: str, layer: int) -> str:
         normed = self._norm(hidden, f"blk.{layer}.attn_norm")
         names = [f"blk.{layer}.attn_{part}" for part in "qkv"]
-        packed = self.op("Concat", *map(self._finish_heads, self._linear(normed, *names), names), axis=1)
+        packed = self.op(
+            "Concat", *map(self._finish_heads, self._linear(normed, *names), names, strict=True), axis=1
+        )
         attended = []
         for slot, (rows, last, length) in enumerate(self._slots):
             caches = cache_names(slot, layer)
